@@ -1,0 +1,53 @@
+"""Find coordination bugs in rare interleavings, and prove them with a trace."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from counterpoint.checker import CheckResult as CheckResult
+    from counterpoint.checker import Limits as Limits
+    from counterpoint.checker import Progress as Progress
+    from counterpoint.checker import Verdict as Verdict
+    from counterpoint.checker import check as check
+    from counterpoint.errors import CounterpointError as CounterpointError
+    from counterpoint.errors import ProtocolError as ProtocolError
+    from counterpoint.protocol import Kind as Kind
+    from counterpoint.protocol import Protocol as Protocol
+    from counterpoint.protocol import load as load
+    from counterpoint.protocol import loads as loads
+    from counterpoint.repairer import RepairResult as RepairResult
+    from counterpoint.repairer import repair as repair
+    from counterpoint.runtime.actions import Action as Action
+    from counterpoint.runtime.monitor import Monitor as Monitor
+    from counterpoint.runtime.monitor import Refusal as Refusal
+    from counterpoint.runtime.simulation import Simulation as Simulation
+    from counterpoint.runtime.simulation import simulate as simulate
+    from counterpoint.trace import Event as Event
+    from counterpoint.trace import Trace as Trace
+    from counterpoint.trace import Violation as Violation
+
+# The public API. Each name is imported when it is first used, so that a command pays only for what it needs.
+_EXPORTS = {
+    "checker": ("CheckResult", "Limits", "Progress", "Verdict", "check"),
+    "errors": ("CounterpointError", "ProtocolError"),
+    "protocol": ("Kind", "Protocol", "load", "loads"),
+    "repairer": ("RepairResult", "repair"),
+    "runtime.actions": ("Action",),
+    "runtime.monitor": ("Monitor", "Refusal"),
+    "runtime.simulation": ("Simulation", "simulate"),
+    "trace": ("Event", "Trace", "Violation"),
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'counterpoint' has no attribute {name!r}")
+        return getattr(import_module(f"counterpoint.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

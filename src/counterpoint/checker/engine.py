@@ -1,0 +1,37 @@
+"""Run the kernel uncompiled until that has cost as much as changing to machine code would."""
+
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from counterpoint.checker.kernel.memory import Struct
+
+if TYPE_CHECKING:
+    from counterpoint.checker.native import NativeKernel
+
+SECONDS_TO_LOAD = 0.03
+SECONDS_TO_COMPILE = 0.5
+
+
+class Engine:
+    """One for the process, so that many small searches, as in a repair, add up to a reason to change."""
+
+    def __init__(self) -> None:
+        self.native: NativeKernel | None = None
+        self._seconds = 0.0
+
+    def call(self, function: Callable[..., int], *arguments: Struct | int) -> int:
+        if self.native:
+            return self.native.call(function, *arguments)
+        start = time.perf_counter()
+        result = function(*arguments)
+        self._seconds += time.perf_counter() - start
+        if self._seconds > SECONDS_TO_LOAD:
+            from counterpoint.checker import native
+
+            if self._seconds > SECONDS_TO_COMPILE or native.is_cached():
+                self.native = native.native_kernel()
+        return result
+
+
+ENGINE = Engine()

@@ -1,0 +1,115 @@
+"""Compute the successors of a batch of states. This reads no shared state, so batches can be expanded in parallel."""
+
+from counterpoint.checker.kernel import moves, queues, stubborn
+from counterpoint.checker.kernel import records as r
+from counterpoint.checker.kernel.memory import WORD_MASK, Batch, Model
+
+
+def start_successor(m: Model, b: Batch, at: int, to: int, agent: int, place: int, effects: int) -> None:
+    for word in range(m.width):
+        b.outputs[to + word] = b.inputs[at + word]
+    row = m.agents + agent * r.AGENT_SIZE
+    word = to + m.rows[row + r.AGENT_WORD]
+    shift = m.rows[row + r.AGENT_SHIFT]
+    b.outputs[word] = (b.outputs[word] & ~(m.rows[row + r.AGENT_MASK] << shift)) | (place << shift)
+    for effect in range(effects + 1, m.rows[effects], r.EFFECT_SIZE):
+        word = to + m.rows[effect + r.EFFECT_WORD]
+        flags = (b.outputs[word] & m.rows[effect + r.EFFECT_KEEP]) | m.rows[effect + r.EFFECT_SET]
+        b.outputs[word] = flags + m.rows[effect + r.EFFECT_ADD]
+
+
+def fire(m: Model, b: Batch, at: int, to: int, agent: int, move: int) -> None:
+    node = b.nodes[agent]
+    choice = b.moves[move]
+    edge = m.rows[choice + r.CHOICE_EDGE]
+    mark = m.rows[node + r.NODE_MARK] + 1 + edge
+    if not m.marks[mark]:  # Writing it every time would make threads fight over the cache line.
+        m.marks[mark] = 1
+    place = m.rows[m.rows[node + r.NODE_TARGETS] + edge]
+    start_successor(m, b, at, to, agent, place, m.rows[choice + r.CHOICE_EFFECTS])
+    kind = m.rows[choice + r.CHOICE_KIND]
+    queue = m.rows[choice + r.CHOICE_SUBJECT]
+    if kind == r.RECEIVE:
+        queues.drop(m, b, at, to, queue, b.positions[move] + 1)
+    elif kind == r.SEND and not moves.has_crashed(m, b, m.rows[queue + r.QUEUE_RECEIVER]):
+        queues.write(m, b, to, queue, b.positions[move], m.rows[choice + r.CHOICE_LABEL])
+
+
+def crash(m: Model, b: Batch, at: int, to: int, agent: int) -> None:
+    row = m.agents + agent * r.AGENT_SIZE
+    effects = m.rows[m.rows[b.nodes[agent] + r.NODE_CRASH] + r.CRASH_EFFECTS]
+    start_successor(m, b, at, to, agent, m.rows[row + r.AGENT_CRASHED], effects)
+    incoming = m.rows[row + r.AGENT_INCOMING]
+    for item in range(incoming + 1, m.rows[incoming]):
+        queues.drop(m, b, at, to, m.rows[item], queues.length(m, b, at, m.rows[item]))
+    outgoing = m.rows[row + r.AGENT_OUTGOING]
+    for item in range(outgoing + 1, m.rows[outgoing]):
+        queue = m.rows[item]
+        if not moves.has_crashed(m, b, m.rows[queue + r.QUEUE_RECEIVER]):
+            queues.write(m, b, to, queue, queues.length(m, b, at, queue), m.rows[queue + r.QUEUE_CRASH_LABEL])
+
+
+def hash_of(m: Model, b: Batch, to: int) -> int:
+    """Words of zero at the end change nothing, so states can grow wider without a new table."""
+    mixed = 0
+    for word in range(m.width):
+        mixed = ((mixed ^ b.outputs[to + m.width - 1 - word]) * 0x1E3779B97F4A7C15) & WORD_MASK
+        mixed ^= mixed >> 29
+    return ((mixed * 0x3F58476D1CE4E5B9) & WORD_MASK) >> 32
+
+
+def mark_cut(m: Model, b: Batch, agent: int) -> None:
+    choice = b.moves[b.first_moves[agent]]
+    column = r.QUEUE_MARK if m.rows[choice + r.CHOICE_KIND] == r.SEND else r.STOCK_MARK
+    m.marks[m.rows[m.rows[choice + r.CHOICE_SUBJECT] + column]] = 1
+
+
+def expand_one(m: Model, b: Batch, state: int, count: int) -> int:
+    """Write the successors of one state from `count` on, and return the new count."""
+    at = state * m.width
+    moves.locate(m, b, at)
+    faulty = moves.has_pending_fault(m, b, at)
+    stuck = moves.list_moves(m, b, at) == 0
+    if stuck:
+        faulty |= moves.has_final_fault(m, b, at)
+    if faulty and not m.survey:
+        b.status[0] = r.FAULT
+        return count
+    b.settled[state] = stuck
+    may_crash = moves.crashes_left(m, b)
+    # Where a limit cuts the lightest set, every other step is fired, so that a fault elsewhere is still found.
+    everyone = stuck or not m.reduce or stubborn.choose(m, b, at, may_crash) >= r.WEIGHT_CUT
+    for agent in range(m.agent_count):
+        if everyone or b.chosen[agent] == b.chosen[m.agent_count]:
+            if b.weights[agent] >= r.WEIGHT_CUT:
+                mark_cut(m, b, agent)
+                b.settled[state] = 1
+                continue
+            for move in range(b.first_moves[agent], b.first_moves[agent + 1]):
+                fire(m, b, at, count * m.width, agent, move)
+                count += 1
+    b.own_ends[state] = count
+    if may_crash:
+        for agent in range(m.agent_count):
+            if m.rows[b.nodes[agent] + r.NODE_CRASH] and (everyone or b.chosen[agent] == b.chosen[m.agent_count]):
+                crash(m, b, at, count * m.width, agent)
+                count += 1
+    return count
+
+
+def expand(m: Model, b: Batch, state_count: int) -> int:
+    """Expand the inputs in order. Returns how many were done, and leaves the reason for stopping in `status`."""
+    b.status[0] = r.COMPLETE
+    count = 0
+    for state in range(state_count):
+        first = count
+        if count + m.moves_max > b.outputs_max:
+            b.status[0] = r.OUTPUTS_FULL
+            return state
+        count = expand_one(m, b, state, count)
+        if b.status[0] != r.COMPLETE:
+            return state
+        b.ends[state] = count
+        for output in range(first, count):
+            b.hashes[output] = hash_of(m, b, output * m.width)
+    return state_count

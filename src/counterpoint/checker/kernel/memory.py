@@ -1,0 +1,91 @@
+"""The memory that the kernel works on."""
+
+from collections.abc import MutableSequence
+from typing import Annotated
+
+# Each array type carries its `array` type code. A Table does not change during a call.
+Table = Annotated[MutableSequence[int], "q", "constant"]
+Words = Annotated[MutableSequence[int], "q"]
+Indexes = Annotated[MutableSequence[int], "I"]
+Flags = Annotated[MutableSequence[int], "B"]
+
+WORD_BITS = 63
+WORD_MASK = (1 << WORD_BITS) - 1
+
+
+class Struct:
+    """A record of arrays and ints. The kernel may write into the arrays, but never rebinds a field."""
+
+
+class Model(Struct):
+    """A protocol as tables. `records` describes them."""
+
+    rows: Table
+    width: int
+    """Words in a state."""
+    agent_count: int
+    agents: int
+    queues: int
+    goals: int
+    moves_max: int
+    crashes: int
+    reduce: int
+    survey: int
+    """Go on past faults, and mark where they are."""
+    marks: Flags
+    """Set and never cleared, so that threads can share them: edges taken, nodes at fault, queues cut."""
+
+
+class Batch(Struct):
+    """A run of states, their successors, and the scratch space of the thread that works on them."""
+
+    inputs: Table
+    outputs: Words
+    hashes: Words
+    outputs_max: int
+    own_ends: Words
+    """For each input, where the successors by the agents' own steps end. Those by a crash follow."""
+    ends: Words
+    settled: Flags
+    """For each input, that it need not be shown to reach a finish: it is one, or the search is cut there."""
+    status: Words
+    """Why `expand` stopped, and the queue that was too short."""
+    nodes: Words
+    first_moves: Words
+    moves: Words
+    positions: Words
+    weights: Words
+    members: Words
+    stamps: Words
+    chosen: Words
+
+
+class Store(Struct):
+    """Every state found, numbered in breadth-first order."""
+
+    width: int
+    states: Words
+    parents: Indexes
+    settled: Flags
+    slots: Words
+    slot_bits: int
+    states_max: int
+    keeps_edges: int
+    edges: Indexes
+    first_edges: Indexes
+    counts: Words
+    """The numbers of states and of edges."""
+
+
+class Walk(Struct):
+    """Scratch space for a depth-first walk over a `Store`."""
+
+    order: Indexes
+    visited: Indexes
+    path: Indexes
+    cursors: Indexes
+    lows: Indexes
+
+
+def prefetch(array: MutableSequence[int], index: int) -> None:
+    """Start loading an item into the cache. Uncompiled, there is nothing to gain."""

@@ -1,0 +1,132 @@
+"""Which moves a state allows, and what is wrong with it. `Semantics` is the definition that this follows."""
+
+from counterpoint.checker.kernel import queues
+from counterpoint.checker.kernel import records as r
+from counterpoint.checker.kernel.memory import Batch, Model
+
+
+def locate(m: Model, b: Batch, at: int) -> None:
+    """Find each agent's node."""
+    for agent in range(m.agent_count):
+        row = m.agents + agent * r.AGENT_SIZE
+        word = b.inputs[at + m.rows[row + r.AGENT_WORD]]
+        place = (word >> m.rows[row + r.AGENT_SHIFT]) & m.rows[row + r.AGENT_MASK]
+        b.nodes[agent] = m.rows[row + r.AGENT_NODES] + place * r.NODE_SIZE
+
+
+def has_crashed(m: Model, b: Batch, agent: int) -> int:
+    row = m.agents + agent * r.AGENT_SIZE
+    return m.crashes > 0 and b.nodes[agent] == m.rows[row + r.AGENT_NODES] + m.rows[row + r.AGENT_CRASHED] * r.NODE_SIZE
+
+
+def crashes_left(m: Model, b: Batch) -> int:
+    left = m.crashes
+    if left:
+        for agent in range(m.agent_count):
+            left -= has_crashed(m, b, agent)
+    return left
+
+
+def failing_guard(m: Model, b: Batch, at: int, guards: int) -> int:
+    for guard in range(guards + 1, m.rows[guards], r.GUARD_SIZE):
+        if not b.inputs[at + m.rows[guard + r.GUARD_WORD]] & m.rows[guard + r.GUARD_MASK]:
+            return guard
+    return 0
+
+
+def checks_hold(m: Model, b: Batch, at: int, checks: int) -> int:
+    for check in range(checks + 1, m.rows[checks], r.CHECK_SIZE):
+        found = b.inputs[at + m.rows[check + r.CHECK_WORD]] & m.rows[check + r.CHECK_MASK]
+        if found != m.rows[check + r.CHECK_EXPECTED]:
+            return 0
+    return 1
+
+
+def weigh(m: Model, b: Batch, at: int, choice: int, move: int) -> int:
+    """The weight of a choice, or 0 if it is not open. Notes the position in its queue as that of `move`."""
+    kind = m.rows[choice + r.CHOICE_KIND]
+    if kind == r.ALWAYS:
+        return r.WEIGHT_STEP
+    subject = m.rows[choice + r.CHOICE_SUBJECT]
+    if kind == r.ACQUIRE:
+        return 0 if failing_guard(m, b, at, subject) else r.WEIGHT_STEP
+    if kind == r.RECEIVE:
+        position = queues.first_not_in(m, b, at, subject, m.rows[choice + r.CHOICE_SKIPS])
+        b.positions[move] = position
+        return r.WEIGHT_STEP if queues.label_at(m, b, at, subject, position) == m.rows[choice + r.CHOICE_LABEL] else 0
+    if kind == r.SEND:
+        count = queues.length(m, b, at, subject)
+        b.positions[move] = count
+        if count >= m.rows[subject + r.QUEUE_INBOX]:
+            return 0
+        return producer_weight(count, 1, m.rows[subject + r.QUEUE_LIMIT])
+    word = b.inputs[at + m.rows[subject + r.STOCK_WORD]]
+    count = (word >> m.rows[subject + r.STOCK_SHIFT]) & m.rows[subject + r.STOCK_MASK]
+    return producer_weight(count, m.rows[subject + r.STOCK_USUAL], m.rows[subject + r.STOCK_LIMIT])
+
+
+def producer_weight(count: int, usual: int, limit: int) -> int:
+    if count >= limit:
+        return r.WEIGHT_CUT
+    return r.WEIGHT_STEP + (r.WEIGHT_BACKLOG if count > usual else r.WEIGHT_SEND)
+
+
+def list_moves(m: Model, b: Batch, at: int) -> int:
+    """List the open choices of every agent, with each agent's weight. Returns how many there are."""
+    count = 0
+    for agent in range(m.agent_count):
+        first = count
+        step = m.rows[b.nodes[agent] + r.NODE_STEP]
+        choices = m.rows[step + r.STEP_CHOICES]
+        weight = 0
+        for choice in range(choices + 1, m.rows[choices], r.CHOICE_SIZE):
+            found = weigh(m, b, at, choice, count)
+            if found:
+                weight = found
+                b.moves[count] = choice
+                count += 1
+        if count == first and m.rows[step + r.STEP_TIMEOUT]:
+            weight = r.WEIGHT_STEP
+            b.moves[count] = m.rows[step + r.STEP_TIMEOUT]
+            count += 1
+        b.first_moves[agent] = first
+        b.weights[agent] = weight
+    b.first_moves[m.agent_count] = count
+    return count
+
+
+def has_pending_fault(m: Model, b: Batch, at: int) -> int:
+    """Every agent is checked in every state, whether or not its step will be fired there."""
+    found = 0
+    for agent in range(m.agent_count):
+        node = b.nodes[agent]
+        checks = m.rows[m.rows[node + r.NODE_STEP] + r.STEP_CHECKS]
+        if m.rows[node + r.NODE_FAULTY] or not checks_hold(m, b, at, checks):
+            m.marks[m.rows[node + r.NODE_MARK]] = 1
+            found = 1
+    return found
+
+
+def has_final_fault(m: Model, b: Batch, at: int) -> int:
+    """Judge a state in which no agent can step."""
+    found = 0
+    for agent in range(m.agent_count):
+        node = b.nodes[agent]
+        if not m.rows[m.rows[node + r.NODE_STEP] + r.STEP_IS_END]:
+            m.marks[m.rows[node + r.NODE_MARK]] = 1
+            found = 1
+    if found:
+        return 1
+    for item in range(m.queues + 1, m.rows[m.queues]):
+        queue = m.rows[item]
+        if not has_crashed(m, b, m.rows[queue + r.QUEUE_SENDER]):
+            for position in range(queues.length(m, b, at, queue)):
+                label = queues.label_at(m, b, at, queue, position)
+                if not m.rows[m.rows[queue + r.QUEUE_DISCARDS] + label]:
+                    m.marks[m.rows[queue + r.QUEUE_MARK] + label] = 1
+                    found = 1
+    for goal in range(m.goals + 1, m.rows[m.goals], r.GOAL_SIZE):
+        if checks_hold(m, b, at, m.rows[goal + r.GOAL_CHECKS]):
+            m.marks[m.rows[goal + r.GOAL_MARK]] = 1
+            found = 1
+    return found

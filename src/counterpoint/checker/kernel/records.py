@@ -1,0 +1,43 @@
+"""The records in `Model.rows`, as the offsets of their columns.
+
+A record refers to another by its offset in `rows`. A list is its own end offset followed by its items. A field of a
+state is given by a word, a shift and a mask. A bit position is `64 * word + shift`.
+"""
+
+AGENT_WORD, AGENT_SHIFT, AGENT_MASK, AGENT_NODES, AGENT_CRASHED, AGENT_INCOMING, AGENT_OUTGOING, AGENT_SIZE = range(8)
+
+# TARGETS has the next place for each choice of the step. FUTURE is a bit set of what the agent can still do. CRASH is
+# 0 where the agent cannot crash. MARK is the node's own mark, and those of its edges follow.
+NODE_STEP, NODE_TARGETS, NODE_FUTURE, NODE_FAULTY, NODE_CRASH, NODE_MARK, NODE_SIZE = range(7)
+
+# CHOICES and CHECKS are lists. TIMEOUT is the choice that is open when no other is, or 0.
+STEP_CHOICES, STEP_TIMEOUT, STEP_CHECKS, STEP_IS_END = range(4)
+
+# One way for a step to turn out. While it is open, the agents in RIVALS must be explored together with it. While a
+# send or a receive is not, those in ENABLERS must. SUBJECT is a queue, a stock, or a list of guards.
+CHOICE_KIND, CHOICE_EDGE, CHOICE_EFFECTS, CHOICE_RIVALS, CHOICE_SUBJECT = range(5)
+CHOICE_LABEL, CHOICE_SKIPS, CHOICE_ENABLERS, CHOICE_SIZE = range(5, 9)
+ALWAYS, ACQUIRE, RECEIVE, SEND, PUT = range(5)
+
+GUARD_WORD, GUARD_MASK, GUARD_ENABLERS, GUARD_SIZE = range(4)  # Holds if the masked word is not 0.
+CHECK_WORD, CHECK_MASK, CHECK_EXPECTED, CHECK_SIZE = range(4)
+EFFECT_WORD, EFFECT_KEEP, EFFECT_SET, EFFECT_ADD, EFFECT_SIZE = range(5)
+WATCH_AGENT, WATCH_WORD, WATCH_MASK, WATCH_SIZE = range(4)  # Applies if the agent's FUTURE has this bit.
+CRASH_EFFECTS, CRASH_RIVALS = range(2)
+STOCK_WORD, STOCK_SHIFT, STOCK_MASK, STOCK_USUAL, STOCK_LIMIT, STOCK_MARK = range(6)
+GOAL_CHECKS, GOAL_MARK, GOAL_SIZE = range(3)  # Missed if all of its checks hold.
+
+# SLOTS lists the bit position of each slot. A slot holds a label's code, or 0 if the queue ends before it. DISCARDS,
+# like a choice's SKIPS, has a 0 or a 1 for each code. MARK is set if the queue is cut, and the marks after it, one for
+# each code, if that label is left unread.
+QUEUE_SLOTS, QUEUE_MASK, QUEUE_SENDER, QUEUE_RECEIVER, QUEUE_INBOX = range(5)
+QUEUE_LIMIT, QUEUE_CRASH_LABEL, QUEUE_DISCARDS, QUEUE_MARK = range(5, 9)
+
+# What it costs to fire an agent's step. A stubborn set costs the sum over its members.
+WEIGHT_STEP = 1 << 10
+WEIGHT_SEND = 1  # Among sets of one size, a send goes last.
+WEIGHT_BACKLOG = 1 << 20  # A producer that is already ahead goes after everything else, which keeps queues finite.
+WEIGHT_CUT = 1 << 40  # The step would pass a limit.
+
+# Why `expand` stopped.
+COMPLETE, OUTPUTS_FULL, QUEUE_SHORT, FAULT = range(4)

@@ -1,0 +1,84 @@
+"""Choose the agents whose steps are fired in a state: the lightest stubborn set.
+
+A set is stubborn if nothing that the agents outside it can do, now or later, opens or closes a choice of a member, or
+fails to commute with one. Firing only its steps keeps every state in which nobody can step, and a run without end if
+there is one. It could put off another agent's fault for ever, but then the reduced graph has a state that cannot
+finish, and the search reports that. docs/architecture.md has the argument, and `checker.dependence` the rules.
+"""
+
+from counterpoint.checker.kernel import moves, queues
+from counterpoint.checker.kernel import records as r
+from counterpoint.checker.kernel.memory import WORD_MASK, Batch, Model
+
+
+def add_watched(m: Model, b: Batch, watches: int, stamp: int, size: int) -> int:
+    """Add the agents that can still do what they are watched for. Returns the new size of the set."""
+    for watch in range(watches + 1, m.rows[watches], r.WATCH_SIZE):
+        agent = m.rows[watch + r.WATCH_AGENT]
+        if b.stamps[agent] != stamp:
+            future = m.rows[b.nodes[agent] + r.NODE_FUTURE]
+            if m.rows[future + m.rows[watch + r.WATCH_WORD]] & m.rows[watch + r.WATCH_MASK]:
+                b.stamps[agent] = stamp
+                b.members[size] = agent
+                size += 1
+    return size
+
+
+def watches_of(m: Model, b: Batch, at: int, choice: int, may_crash: int) -> int:
+    """Who could close this choice if it is open, or open it if it is closed. The list at 0 is empty."""
+    kind = m.rows[choice + r.CHOICE_KIND]
+    subject = m.rows[choice + r.CHOICE_SUBJECT]
+    if kind == r.ACQUIRE:
+        guard = moves.failing_guard(m, b, at, subject)
+        if guard:
+            return m.rows[guard + r.GUARD_ENABLERS]  # While this one resource is missing, the others do not matter.
+    elif kind == r.RECEIVE:
+        # Once a queue has a message to look at, only its receiver can change which one that is.
+        if queues.label_at(m, b, at, subject, queues.first_not_in(m, b, at, subject, m.rows[choice + r.CHOICE_SKIPS])):
+            return 0
+        if not may_crash and m.rows[choice + r.CHOICE_LABEL] == m.rows[subject + r.QUEUE_CRASH_LABEL]:
+            return 0
+        return m.rows[choice + r.CHOICE_ENABLERS]
+    elif kind == r.SEND and queues.length(m, b, at, subject) >= m.rows[subject + r.QUEUE_INBOX]:
+        return m.rows[choice + r.CHOICE_ENABLERS]
+    return m.rows[choice + r.CHOICE_RIVALS]
+
+
+def close(m: Model, b: Batch, at: int, seed: int, weight_max: int, may_crash: int) -> int:
+    """Close the set of `seed`, and choose it if it weighs less than `weight_max`. Returns the lesser weight."""
+    stamp = seed + 1
+    b.stamps[seed] = stamp
+    b.members[0] = seed
+    size = 1
+    closed = 0
+    weight = b.weights[seed]
+    while closed < size:
+        node = b.nodes[b.members[closed]]
+        closed += 1
+        known = size
+        choices = m.rows[m.rows[node + r.NODE_STEP] + r.STEP_CHOICES]
+        for choice in range(choices + 1, m.rows[choices], r.CHOICE_SIZE):
+            size = add_watched(m, b, watches_of(m, b, at, choice, may_crash), stamp, size)
+        if may_crash and m.rows[node + r.NODE_CRASH]:
+            size = add_watched(m, b, m.rows[m.rows[node + r.NODE_CRASH] + r.CRASH_RIVALS], stamp, size)
+        for member in range(known, size):
+            agent = b.members[member]
+            weight += b.weights[agent]
+            if weight >= weight_max or (agent < seed and b.weights[agent]):
+                return weight_max  # A set that holds an earlier seed holds all of that seed's set.
+    for member in range(size):
+        b.chosen[b.members[member]] = stamp
+    b.chosen[m.agent_count] = stamp
+    return weight
+
+
+def choose(m: Model, b: Batch, at: int, may_crash: int) -> int:
+    """Give the members of the lightest set the stamp that ends `chosen`. Returns the set's weight."""
+    for agent in range(m.agent_count):
+        b.stamps[agent] = 0
+        b.chosen[agent] = 0
+    lightest = WORD_MASK
+    for seed in range(m.agent_count):
+        if b.weights[seed] and b.weights[seed] < lightest:
+            lightest = close(m, b, at, seed, lightest, may_crash)
+    return lightest

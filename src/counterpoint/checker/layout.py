@@ -1,0 +1,133 @@
+"""Where each part of a state lies in its packed words."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from counterpoint.checker.kernel.memory import WORD_BITS
+from counterpoint.protocol import Semantics, State
+from counterpoint.protocol.semantics import Channel
+from counterpoint.protocol.steps import CRASHED, Receive, Release, Send
+
+BACKLOG_MARGIN = 16
+
+
+class Field(NamedTuple):
+    word: int
+    shift: int
+    mask: int
+
+    @property
+    def in_place(self) -> int:
+        return self.mask << self.shift
+
+
+@dataclass
+class Queue:
+    codes: dict[str, int]
+    limit: int
+    slots: list[Field] = field(default_factory=list)
+
+
+def backlog_limits(semantics: Semantics, queue_max: int | None) -> dict[Channel | int, int]:
+    """How long each queue, and how high each stock that is refilled, may grow before the search is cut there.
+
+    Unless the user says otherwise, a limit is a margin above the number of private states that add to it. So agents
+    that pass through each of those only once never reach it.
+    """
+    protocol = semantics.protocol
+    additions: Counter[Channel | int] = Counter()
+    for number, agent in enumerate(protocol.agents):
+        for node in agent.nodes:
+            if isinstance(node.step, Send):
+                additions[number, node.step.to] += 1
+            elif isinstance(node.step, Release) and node.step.verb == "put":
+                additions[node.step.resource] += 1
+    limits = {}
+    for key, count in additions.items():
+        limit = queue_max or count + BACKLOG_MARGIN
+        if isinstance(key, int):
+            limit += protocol.resources[key].capacity
+        elif inbox := protocol.agents[key[1]].inbox:
+            limit = queue_max or inbox
+        limits[key] = limit
+    return limits
+
+
+class Layout:
+    """A queue starts with one slot and gets more when a state needs them. They go in unused bits, where 0 stands for
+    "empty", so the states found so far stay as they are."""
+
+    def __init__(self, semantics: Semantics, queue_max: int | None) -> None:
+        protocol = semantics.protocol
+        self._used = [0]
+        self.limits = backlog_limits(semantics, queue_max)
+        self.places = [self._field(len(agent.nodes) - 1 - (not semantics.crashes)) for agent in protocol.agents]
+        self.free = [self._field(self.limits.get(at, each.capacity)) for at, each in enumerate(protocol.resources)]
+        self.done = self._flags(protocol.awaited)
+        self.happened = self._flags(protocol.exclusive)
+        self.barred = self._flags(protocol.exclusive)
+        labels = {channel: list(sent) for channel, sent in protocol.channels.items()}
+        for channel in _crash_notices(semantics):
+            labels.setdefault(channel, []).append(CRASHED)
+        self.queues = {
+            channel: Queue({label: code for code, label in enumerate(sent, 1)}, self.limits.get(channel, 1))
+            for channel, sent in labels.items()
+        }
+        for queue in self.queues.values():
+            self.widen(queue)
+
+    @property
+    def width(self) -> int:
+        return len(self._used)
+
+    def widen(self, queue: Queue) -> None:
+        queue.slots += [self._field(len(queue.codes)) for _ in range(1 + len(queue.slots) // 2)]
+
+    def _field(self, value_max: int) -> Field:
+        bits = value_max.bit_length()
+        if self._used[-1] + bits > WORD_BITS:
+            self._used.append(0)
+        self._used[-1] += bits
+        return Field(self.width - 1, self._used[-1] - bits, (1 << bits) - 1)
+
+    def _flags(self, names: Iterable[str]) -> dict[str, Field]:
+        return {name: self._field(1) for name in sorted(names)}
+
+    def make_room(self, state: State) -> None:
+        for channel, labels in state.queues:
+            while channel in self.queues and len(self.queues[channel].slots) < len(labels):
+                self.widen(self.queues[channel])
+
+    def encode(self, state: State) -> list[int] | None:
+        """Pack a state. Returns `None` if it does not fit, and so cannot be among those found."""
+        values = [*zip(self.places, state.places, strict=True), *zip(self.free, state.free, strict=True)]
+        for flags, names in ((self.done, state.done), (self.happened, state.happened), (self.barred, state.barred)):
+            values += [(flags[name], 1) for name in names]
+        for channel, labels in state.queues:
+            if queue := self.queues.get(channel):
+                codes = [queue.codes[label] for label in labels if label in queue.codes]
+                if len(codes) > len(queue.slots):
+                    return None
+                values += zip(queue.slots, codes, strict=False)
+        words = [0] * self.width
+        for where, value in values:
+            if value > where.mask:
+                return None
+            words[where.word] |= value << where.shift
+        return words
+
+
+def _crash_notices(semantics: Semantics) -> list[Channel]:
+    """The queues in which somebody may look for "crashed". In the others it makes no difference, and is left out."""
+    agents = semantics.protocol.agents
+    channels = {
+        (sender, receiver): None
+        for receiver, agent in enumerate(agents if semantics.crashes else ())
+        for node in agent.nodes
+        if isinstance(node.step, Receive) and CRASHED in node.step.labels
+        for sender in node.step.sources
+        if sender != receiver and not agents[sender].reliable
+    }
+    return list(channels)

@@ -1,0 +1,85 @@
+"""What a check takes, and what it gives back."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from counterpoint.errors import CounterpointError
+from counterpoint.protocol import Kind, Move
+from counterpoint.trace import Violation
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """A search that reaches one of these without finding a fault is `inconclusive`."""
+
+    states_max: int = 50_000_000
+    memory_mb_max: int = 4_096
+    seconds_max: float = 300
+    queue_max: int | None = None
+    """The longest queue, and the most that a stock may rise. By default, more than agents without loops can reach."""
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value is not None and not 0 < value <= 10**12:
+                raise CounterpointError(f"The limit {name} cannot be {value}. Give a number from 1 to a trillion.")
+
+
+class Progress(NamedTuple):
+    states: int
+    waiting: int
+    """The states that are found and not yet expanded."""
+    seconds: float
+    memory_mb: int
+
+
+class Verdict(StrEnum):
+    VERIFIED = "verified"
+    VIOLATED = "violated"
+    INCONCLUSIVE = "inconclusive"
+
+
+class Counterexample(NamedTuple):
+    """A run as moves of the step function. For a livelock or an endless run, `loop` leads back to where it starts."""
+
+    kind: Kind
+    moves: tuple[Move, ...]
+    loop: tuple[Move, ...] = ()
+    agent: int | None = None
+    """Whose pending step is at fault."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckResult:
+    verdict: Verdict
+    path: str
+    states: int
+    seconds: float
+    violation: Violation | None = None
+    counterexample: Counterexample | None = None
+    unreached: tuple[str, ...] = ()
+    """The work that no run reaches. Only a search that was complete knows."""
+    limit: str | None = None
+    """The field of `Limits` that made the check inconclusive."""
+    reason: str | None = None
+    """Why the check is inconclusive, and what to change."""
+
+    @property
+    def verified(self) -> bool:
+        return self.verdict is Verdict.VERIFIED
+
+    @property
+    def kind(self) -> str | None:
+        return self.violation.kind if self.violation else None
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "file": self.path,
+            "verdict": self.verdict.value,
+            **(self.violation.to_json() if self.violation else Violation.absent_json()),
+            "states": self.states,
+            "seconds": round(self.seconds, 3),
+            "unreached": list(self.unreached),
+            "limit": self.limit,
+            "reason": self.reason,
+        }

@@ -1,0 +1,78 @@
+"""What every command prints, and how it exits."""
+
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from enum import IntEnum
+from typing import Any
+
+import typer
+
+from counterpoint.errors import CounterpointError
+from counterpoint.trace.terminal import paint, printable
+
+
+class Exit(IntEnum):
+    OK = 0
+    FAULT = 1
+    BAD_INPUT = 2
+    INCONCLUSIVE = 3
+    INTERRUPTED = 130
+
+
+def worst(codes: list[Exit]) -> Exit:
+    return next((code for code in (Exit.BAD_INPUT, Exit.FAULT, Exit.INCONCLUSIVE) if code in codes), Exit.OK)
+
+
+def say(text: str = "", *, err: bool = False) -> None:
+    """Print text that has been through `paint` or `printable`."""
+    typer.echo(text, err=err, color=False if os.environ.get("NO_COLOR") else None)
+
+
+def warn(text: str) -> None:
+    say(printable(text), err=True)
+
+
+def say_json(value: dict[str, Any]) -> None:
+    import json
+
+    say(json.dumps(value))
+
+
+def report_error(error: CounterpointError, *, as_json: bool) -> None:
+    say(f"{paint('error:', 'red')} {printable(str(error))}", err=True)
+    if as_json:
+        path, line, column = error.place or (None, 0, 0)
+        say_json({"error": error.message, "file": path, "line": line or None, "column": column or None})
+
+
+def width() -> int:
+    return max(shutil.get_terminal_size((120, 24)).columns, 60)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+@contextmanager
+def progress_line() -> Iterator[Callable[[str], None]]:
+    """Give a function that rewrites one line on a terminal, and writes every tenth to a log. Ctrl-C ends it cleanly."""
+    calls, on_terminal = 0, sys.stderr.isatty()
+
+    def show(text: str) -> None:
+        nonlocal calls
+        calls += 1
+        if on_terminal or calls % 10 == 0:
+            line = printable(text)
+            print(f"\r\x1b[K{line[: width() - 1]}" if on_terminal else f"{line}\n", end="", file=sys.stderr, flush=True)
+
+    try:
+        yield show
+    except KeyboardInterrupt:
+        warn("\nInterrupted, with no verdict.")
+        raise typer.Exit(Exit.INTERRUPTED) from None
+    finally:
+        if on_terminal and calls:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)

@@ -1,0 +1,67 @@
+"""The results of checks, repairs and simulations, for a terminal."""
+
+import textwrap
+from typing import TYPE_CHECKING
+
+from counterpoint.cli.output import Exit, count, say, width
+from counterpoint.trace.terminal import Style, paint, printable, render_trace, render_violation
+
+if TYPE_CHECKING:
+    from counterpoint.checker import CheckResult, Progress
+    from counterpoint.repairer import RepairResult
+    from counterpoint.runtime.simulation import Simulation
+
+EXITS = {
+    **dict.fromkeys(("verified", "finished"), Exit.OK),
+    **dict.fromkeys(("violated",), Exit.FAULT),
+    **dict.fromkeys(("inconclusive", "unfinished"), Exit.INCONCLUSIVE),
+}
+_STYLES: dict[Exit, Style] = {Exit.OK: "green", Exit.FAULT: "red", Exit.INCONCLUSIVE: "yellow"}
+_DIFF_STYLES: dict[str, Style] = {"+": "green", "-": "red", "@": "dim"}
+
+
+def headline(path: str, status: str, detail: str, kind: str | None = None) -> None:
+    verdict = paint(f"{status}: {kind}" if kind else status, _STYLES[EXITS[status]])
+    say(f"{printable(path)}: {verdict} {paint(f'({detail})', 'dim')}")
+
+
+def paragraph(text: str, bullet: str = "") -> None:
+    indent = " " * (2 + len(bullet))
+    say(printable(textwrap.fill(text, width(), initial_indent=f"  {bullet}", subsequent_indent=indent)))
+
+
+def progress_text(progress: "Progress") -> str:
+    return (
+        f"{progress.states:,} states, {progress.waiting:,} to go, {progress.memory_mb:,} MB, {progress.seconds:.0f} s"
+    )
+
+
+def show_check(result: "CheckResult") -> None:
+    headline(result.path, result.verdict, f"{count(result.states, 'state')}, {result.seconds:.2f} s", result.kind)
+    if result.violation:
+        say(f"\n{render_violation(result.violation, width=width())}\n")
+    if result.reason:
+        paragraph(result.reason)
+    if result.unreached:
+        paragraph(f"warning: no run reaches this work: {', '.join(result.unreached)}")
+
+
+def show_diff(diff: str) -> None:
+    for line in diff.removesuffix("\n").split("\n"):
+        say(paint(line, _DIFF_STYLES.get(line[:1], "plain")))
+
+
+def show_edits(result: "RepairResult") -> None:
+    for number, edit in enumerate(result.edits, 1):
+        paragraph(f"{edit.kind}: {edit.reason}", bullet=f"{number}. ")
+    say()
+    show_diff(result.diff)
+
+
+def show_simulation(path: str, run: "Simulation") -> None:
+    kind = run.violation.kind if run.violation else None
+    say(render_violation(run.violation, width=width()) if run.violation else render_trace(run.trace, width=width()))
+    say()
+    headline(path, run.status, f"{count(len(run.actions), 'step')}, seed {run.seed}", kind)
+    if run.status == "unfinished":
+        paragraph("The run was still going at the limit. Raise --steps-max, or look for a livelock with `check`.")

@@ -1,0 +1,80 @@
+"""The instructions that private code is lowered to, and which of their registers are live."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from counterpoint.protocol.limits import Meter
+from counterpoint.protocol.operations import Function
+from counterpoint.protocol.source import Site
+
+Register = int
+
+
+class Op(Enum):
+    COPY = auto()  # Fails if its operand is not bound.
+    COMPUTE = auto()  # Calls `function`, which takes constant time.
+    INSPECT = auto()  # Calls `function`, which may read all that its operands hold.
+    MUTATE = auto()  # Like INSPECT, and it may change its first operand.
+    FORGET = auto()  # Unbinds its target.
+    JUMP = auto()
+    JUMP_UNLESS = auto()
+    NEXT = auto()  # Reads a cursor, and jumps at its end.
+    STEP = auto()  # Pauses. `function` describes the step, and the target gets its result.
+    NOTE = auto()  # Records that the assertion at this site held.
+    STOP = auto()
+
+
+@dataclass(slots=True)
+class Label:
+    position: int = -1
+
+
+@dataclass(slots=True)
+class Instruction:
+    op: Op
+    site: Site
+    target: Register | None
+    operands: tuple[Register, ...]
+    function: Function
+    label: Label
+
+
+@dataclass
+class Code:
+    """One agent's body with its helpers inlined, or the module's top level."""
+
+    instructions: list[Instruction] = field(default_factory=list)
+    variables: dict[Register, str] = field(default_factory=dict)
+
+
+def live_after_steps(code: Code, meter: Meter) -> dict[int, list[Register]]:
+    """For the position of each step, the registers whose present value some later instruction may read.
+
+    Only these tell private states apart. Clearing the others is what keeps automata, and so the search, small.
+    """
+    instructions = code.instructions
+    predecessors: dict[int, list[int]] = defaultdict(list)
+    readers: dict[Register, list[int]] = defaultdict(list)
+    for position, instruction in enumerate(instructions):
+        if instruction.op not in (Op.JUMP, Op.STOP):
+            predecessors[position + 1].append(position)
+        if instruction.op in (Op.JUMP, Op.JUMP_UNLESS, Op.NEXT):
+            predecessors[instruction.label.position].append(position)
+        for register in instruction.operands:
+            readers[register].append(position)
+
+    live: dict[int, list[Register]] = {p: [] for p, each in enumerate(instructions) if each.op is Op.STEP}
+    for register, pending in sorted(readers.items()):
+        passed: set[int] = set()
+        while pending:
+            for position in predecessors[pending.pop()]:
+                if position not in passed and instructions[position].target != register:
+                    passed.add(position)
+                    pending.append(position)
+        for position in passed & live.keys():
+            live[position].append(register)
+        meter.spent += len(passed)
+        if meter.exhausted:
+            break  # The first instruction that runs reports it.
+    return live

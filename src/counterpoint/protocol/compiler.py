@@ -1,0 +1,85 @@
+"""From text to a `Protocol`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from counterpoint.errors import Place, ProtocolError
+from counterpoint.files import StrPath, read_text
+from counterpoint.protocol.automata import Agent, Protocol, Resource
+from counterpoint.protocol.code import live_after_steps
+from counterpoint.protocol.declarations import Module
+from counterpoint.protocol.explorer import Explorer, Sent
+from counterpoint.protocol.limits import FILE_BYTES_MAX, Meter
+from counterpoint.protocol.lowering import check_helpers, lower_agent, lower_module
+from counterpoint.protocol.machine import Machine
+from counterpoint.protocol.names import work_names
+from counterpoint.protocol.snapshots import containers_in
+from counterpoint.protocol.source import TOO_DEEP, Source
+from counterpoint.protocol.steps import Work
+
+
+def load(path: StrPath, *, constants: Mapping[str, Any] | None = None) -> Protocol:
+    """Compile the protocol in a file, without executing it. `constants` replace the file's own, as `--set` does.
+
+    Raises:
+        CounterpointError: The file cannot be read, or (as `ProtocolError`) it is not a protocol.
+    """
+    return loads(read_text(path, bytes_max=FILE_BYTES_MAX).text, path=str(path), constants=constants)
+
+
+def loads(text: str, *, path: str = "<protocol>", constants: Mapping[str, Any] | None = None) -> Protocol:
+    """Compile a protocol from its text. `path` only names it in messages and reports."""
+    try:
+        return _compile(Source(text, path), dict(constants or {}))
+    except RecursionError:
+        raise ProtocolError(TOO_DEEP, Place(path)) from None
+
+
+def as_protocol(protocol: Protocol | StrPath) -> Protocol:
+    return protocol if isinstance(protocol, Protocol) else load(protocol)
+
+
+def _compile(source: Source, constants: dict[str, Any]) -> Protocol:
+    module, meter = Module(source, constants), Meter()
+    top_level = lower_module(module)
+    check_helpers(module)
+    halt = Machine(source, top_level, "The top level", {}, meter).run(0, {})
+    if halt.error:
+        raise source.error(top_level.instructions[halt.position].site, f"{halt.error}. Correct this line.")
+    module.name_resources()
+    agents, sent = _explore(module, meter)
+    work = [node.step for agent in agents for node in agent.nodes if isinstance(node.step, Work)]
+    goals = tuple(module.goals)
+    return Protocol(
+        source=source,
+        constants=constants,
+        agents=agents,
+        resources=tuple(Resource(each.name, each.kind, each.capacity, each.files) for each in module.resources),
+        goals=goals,
+        channels={channel: tuple(labels) for channel, labels in sorted(sent.items())},
+        work_names=work_names(source, agents, goals),
+        awaited=frozenset().union(*(step.after for step in work), *(goal.names for goal in goals)),
+        exclusive=frozenset().union(*(step.excludes for step in work)),
+    )
+
+
+def _explore(module: Module, meter: Meter) -> tuple[tuple[Agent, ...], Sent]:
+    shared = {id(container): container for container in containers_in(module.values.values())}
+    explorers = []
+    for name, function in module.functions.items():
+        if name not in module.helpers:
+            code = lower_agent(module, function)
+            meter.spent += 10 * len(code.instructions)
+            live = live_after_steps(code, meter)
+            if meter.exhausted:
+                raise module.source.error(function, f"{name} takes the protocol past the limit on length. Shorten it.")
+            members = [declared for declared in module.agents if declared.function is function]
+            explorers += [Explorer(module, declared, code, live, shared, meter) for declared in members]
+    if not explorers:
+        message = "The file declares no agent, so there is nothing to check. Write @agent above a function."
+        raise ProtocolError(message, Place(module.source.path, 1))
+    # A `receive` without labels gets whatever its sources can send, and that may depend on what they receive.
+    sent: Sent = {}
+    while any([explorer.explore(sent) for explorer in explorers]):  # noqa: C419 (each of them must run)
+        pass
+    return tuple(explorer.agent() for explorer in explorers), sent

@@ -1,0 +1,117 @@
+"""Put steps and runs into words."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable, Sequence
+
+from counterpoint.protocol.automata import Protocol
+from counterpoint.protocol.semantics import Channel, Move, Semantics, State
+from counterpoint.protocol.steps import (
+    CRASHED,
+    Acquire,
+    Chose,
+    Decide,
+    Failure,
+    Got,
+    Outcome,
+    Plain,
+    Receive,
+    Release,
+    Send,
+    Step,
+    Took,
+    Work,
+)
+from counterpoint.trace import Event
+
+
+def listing(items: Iterable[str], conjunction: str = "and") -> str:
+    words = list(items)
+    if len(words) > 6:
+        words = [*words[:4], f"{len(words) - 4} others"]
+    return f"{', '.join(words[:-1])} {conjunction} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def agent_names(protocol: Protocol, agents: Iterable[int], conjunction: str = "and") -> str:
+    return listing((protocol.agents[agent].name for agent in agents), conjunction) or "nobody"
+
+
+def resource_names(protocol: Protocol, resources: Iterable[int], conjunction: str = "and") -> str:
+    return listing((protocol.resources[resource].name for resource in dict.fromkeys(resources)), conjunction)
+
+
+def awaited(protocol: Protocol, step: Step) -> str:
+    """What a step that cannot be taken yet waits for."""
+    match step:
+        case Send(to, label):
+            return f"room to send {label} to {protocol.agents[to].name}"
+        case Receive(sources, labels):
+            return f"{listing(labels, 'or') or 'a message'} from {agent_names(protocol, sources, 'or')}"
+    assert isinstance(step, Acquire), step
+    return resource_names(protocol, step.resources, "or" if step.verb == "acquire_any" else "and")
+
+
+def describe(protocol: Protocol, step: Step, outcome: Outcome) -> str:
+    """Say what an agent does, as in "acquires doc"."""
+    match step, outcome:
+        case _, Plain.CRASHED:
+            return f"crashes during {step.name}" if isinstance(step, Work) else "crashes"
+        case _, Plain.TIMED_OUT:
+            return f"gives up waiting for {awaited(protocol, step)}"
+        case Work(name), _:
+            return f"fails at {name}" if outcome is Plain.FAILED else f"does {name}"
+        case Decide(question), Chose(option):
+            return f"{question} {option}" if question.endswith("?") else f"decides {question}: {option}"
+        case Send(to, label), _:
+            return f"sends {label} to {protocol.agents[to].name}"
+        case _, Got(sender, label):
+            return f"receives {label} from {protocol.agents[sender].name}"
+        case Acquire(verb), Took(resources):
+            return f"{'takes from' if verb == 'take' else 'acquires'} {resource_names(protocol, resources)}"
+        case Release(verb, resource), _:
+            return f"{'adds to' if verb == 'put' else 'releases'} {protocol.resources[resource].name}"
+        case Failure(message), _:
+            return f"fails with {message}"
+    return "finishes"
+
+
+class Narrator:
+    """Turns the moves of one run into events, and links each message that is received to its sending."""
+
+    def __init__(self, semantics: Semantics) -> None:
+        self._semantics = semantics
+        self._count = 0
+        self._sent: dict[Channel, deque[int]] = defaultdict(deque)
+
+    def event(self, state: State, move: Move) -> Event:
+        """Describe the next move, which is taken in `state`."""
+        semantics, (agent, outcome) = self._semantics, move
+        protocol, node = semantics.protocol, semantics.node(state, agent)
+        verb, peer, label, origin = node.step.verb, None, None, None
+        if outcome is Plain.CRASHED:
+            verb = "crash"
+            for other in range(len(protocol.agents)):
+                self._sent[agent, other].append(self._count)
+        elif isinstance(outcome, Got):
+            peer, label, sent = outcome.sender, outcome.label, self._sent[outcome.sender, agent]
+            for _ in range(len(state.queue(peer, agent)) - len(semantics.readable(state, peer, agent)) + 1):
+                origin = sent.popleft()
+            assert label != CRASHED or not sent
+        elif isinstance(node.step, Send):
+            peer, label = node.step.to, node.step.label
+            if not semantics.has_crashed(state, peer):
+                self._sent[agent, peer].append(self._count)
+        self._count += 1
+        return Event(
+            agent=protocol.agents[agent].name,
+            step=verb,
+            line=node.site.line,
+            text=describe(protocol, node.step, outcome),
+            peer=None if peer is None else protocol.agents[peer].name,
+            label=label,
+            origin=origin,
+        )
+
+
+def narrate(semantics: Semantics, states: Sequence[State], moves: Sequence[Move]) -> list[Event]:
+    narrator = Narrator(semantics)
+    return [narrator.event(state, move) for state, move in zip(states, moves, strict=False)]

@@ -1,0 +1,152 @@
+"""Turn the arguments of a call such as `work(...)` into a step.
+
+`None` in the place of an agent or a resource is what a timeout leaves behind, so it is an error of that one run. Any
+other wrong argument is wrong in every run, and is refused.
+"""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from counterpoint.protocol.limits import Refusal
+from counterpoint.protocol.snapshots import containers_in
+from counterpoint.protocol.steps import CRASHED, Acquire, Decide, Receive, Release, Send, Step, Work
+from counterpoint.protocol.values import AgentValue, ResourceValue, kind_of
+
+
+class Request(NamedTuple):
+    step: Step
+    options: tuple[Any, ...] = ()
+    """The values behind the options of a decision."""
+
+
+def work(
+    name: Any,
+    instructions: Any = "",
+    *,
+    uses: Any = (),
+    after: Any = (),
+    excludes: Any = (),
+    undoes: Any = (),
+    may_fail: Any = False,
+) -> Request:
+    step = Work(
+        name=text(name, "The name of a piece of work"),
+        instructions=text(instructions, "The instructions", may_be_empty=True),
+        uses=_resources(collection(uses, "uses"), "uses", borrowed=True),
+        after=texts(after, "after"),
+        excludes=texts(excludes, "excludes"),
+        undoes=texts(undoes, "undoes"),
+        may_fail=flag(may_fail, "may_fail"),
+    )
+    return Request(step)
+
+
+def decide(question: Any, *options: Any) -> Request:
+    by_text: dict[str, Any] = {}
+    for option in options or (True, False):
+        if any(type(each) is not tuple for each in containers_in([option])):
+            raise Refusal(f"An option cannot be {kind_of(option)}. To offer its items, unpack it with *.")
+        if repr(by_text.setdefault(str(option), option)) != repr(option):
+            raise Refusal(f"Two options both read {str(option)!r}, so an agent could not tell them apart. Rename one.")
+    step = Decide(text(question, "The question", may_be_empty=True), tuple(by_text))
+    return Request(step, tuple(by_text.values()))
+
+
+def letters(to: Any, label: Any) -> tuple[tuple[AgentValue, str], ...]:
+    """Split a call of `send` into one step for each receiver."""
+    if text(label, "A label") == CRASHED:
+        raise Refusal(f"Only a crash sends {CRASHED!r}. Use another label.")
+    return tuple((agent, label) for agent in _agents(to, "send"))
+
+
+def send_first(pending: tuple[tuple[AgentValue, str], ...]) -> Request:
+    agent, label = pending[0]
+    return Request(Send(agent.number, label))
+
+
+def receive(sources: Any, *labels: Any, timeout: Any = None) -> Request:
+    numbers = tuple(sorted({agent.number for agent in _agents(sources, "receive")}))
+    return Request(Receive(numbers, texts(labels, "receive"), _timeout(timeout)))
+
+
+def acquire(*resources: Any, timeout: Any = None) -> Request:
+    return Request(Acquire("acquire", (_resources(resources, "acquire", borrowed=True),), _timeout(timeout)))
+
+
+def acquire_any(*resources: Any, timeout: Any = None) -> Request:
+    alternatives = tuple((number,) for number in _resources(resources, "acquire_any", borrowed=True))
+    return Request(Acquire("acquire_any", alternatives, _timeout(timeout)))
+
+
+def release(resource: Any) -> Request:
+    return Request(Release("release", *_resources([resource], "release", borrowed=True)))
+
+
+def take(stock: Any, timeout: Any = None) -> Request:
+    return Request(Acquire("take", (_resources([stock], "take", borrowed=False),), _timeout(timeout)))
+
+
+def put(stock: Any) -> Request:
+    return Request(Release("put", *_resources([stock], "put", borrowed=False)))
+
+
+def text(value: Any, what: str, *, may_be_empty: bool = False) -> str:
+    if value is None:
+        raise TypeError(f"{what.lower()} is None")
+    if not isinstance(value, str):
+        hint = "Unpack it with *." if isinstance(value, list | tuple | set) else "Write a string or an f-string."
+        raise Refusal(f"{what} must be a string, and this is {kind_of(value)}. {hint}")
+    if not value and not may_be_empty:
+        raise Refusal(f"{what} cannot be empty. Give it a word.")
+    return value
+
+
+def texts(values: Any, where: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(text(value, f"Each name in `{where}`") for value in collection(values, where)))
+
+
+def flag(value: Any, where: str) -> bool:
+    if not isinstance(value, bool):
+        raise Refusal(f"`{where}` must be True or False, and this is {kind_of(value)}.")
+    return value
+
+
+def collection(values: Any, where: str) -> list[Any]:
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise Refusal(f"`{where}` takes a list, and this is {kind_of(values)}. Write {where}=[{values!r}].")
+    return list(values)
+
+
+def _agents(value: Any, verb: str) -> list[AgentValue]:
+    agents = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    for agent in agents:
+        if agent is None:
+            raise TypeError(f"{verb}() got None in the place of an agent")
+        if not isinstance(agent, AgentValue):
+            hint = "Unpack a group with *." if isinstance(agent, tuple) else "Write the agent's name, without quotes."
+            raise Refusal(f"`{verb}` needs an agent, a group or a list of agents, and got {kind_of(agent)}. {hint}")
+    return agents
+
+
+def _resources(values: Iterable[Any], where: str, *, borrowed: bool) -> tuple[int, ...]:
+    numbers: dict[int, None] = {}
+    for value in values:
+        if value is None:
+            raise TypeError(f"{where} got None in the place of a resource")
+        if not isinstance(value, ResourceValue):
+            hint = "Unpack it with *." if isinstance(value, list | tuple | set) else "Declare one at the top."
+            wanted = "a Lock or a Pool" if borrowed else "a Stock"
+            raise Refusal(f"`{where}` needs {wanted}, and got {kind_of(value)}. {hint}")
+        if (value.kind == "stock") == borrowed:
+            verbs = "`take` and `put`" if borrowed else "`acquire` and `release`"
+            raise Refusal(f"`{where}` does not work on {value}, which is {kind_of(value)}. Use {verbs}.")
+        if value.number in numbers:
+            raise Refusal(f"{value} is named twice in `{where}`. Name it once; for two slots, acquire twice.")
+        numbers[value.number] = None
+    return tuple(numbers)
+
+
+def _timeout(value: Any) -> float | None:
+    if value is not None and (type(value) not in (int, float) or not 0 <= value < 10**9):
+        raise Refusal(f"A timeout is a number of seconds from 0 to a billion, or None. This is {value!r}.")
+    return value  # type: ignore[no-any-return]

@@ -1,0 +1,116 @@
+"""Turn live values into a hashable key and back, and measure them.
+
+Two keys are equal only if no private code could tell the values apart. So a key records which containers are one and
+the same object, the order of a dict, and the difference between `True` and `1`.
+"""
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from itertools import chain
+from typing import Any
+
+from counterpoint.protocol.cursors import Cursor
+from counterpoint.protocol.limits import VALUE_DEPTH_MAX, VALUE_SIZE_MAX, Meter, TooLarge
+from counterpoint.protocol.values import AgentValue, Message, ResourceValue, Set, View
+
+# These stand for themselves in a key. Everything else becomes a tuple that starts with a tag.
+_PLAIN = frozenset({int, str, type(None), AgentValue, ResourceValue, Message})
+ATOMS = _PLAIN | {bool, float, range}
+_SEEN, _SHARED = "seen", "shared"
+_TOO_DEEP = f"A value is nested more than {VALUE_DEPTH_MAX} levels deep."
+_TOO_BIG = f"A value holds more than {VALUE_SIZE_MAX:,} items."
+
+
+def parts_of(value: Any) -> Iterable[Any]:
+    """What a container holds directly."""
+    if isinstance(value, dict):
+        return [*chain.from_iterable(value.items())]
+    if isinstance(value, Cursor):
+        return value.parts
+    return [value.whole] if isinstance(value, View) else value  # type: ignore[no-any-return]
+
+
+def weigh(value: Any, depth: int = 0) -> int:
+    """Count the items that a comparison or a hash would visit, and refuse the value if they are too many."""
+    kind = type(value)
+    if kind in ATOMS:
+        return 1 + (len(value) // 16 if kind is str else len(value) if kind is range else 0)
+    if depth > VALUE_DEPTH_MAX:
+        raise TooLarge(_TOO_DEEP)
+    weight = 1
+    for part in set.__iter__(value) if kind is Set else parts_of(value):
+        weight += 1 if type(part) in (int, AgentValue) else weigh(part, depth + 1)
+        if weight > 2 * VALUE_SIZE_MAX + 16:  # A dict counts keys and values.
+            raise TooLarge(_TOO_BIG)
+    return weight
+
+
+def containers_in(values: Iterable[Any]) -> Iterator[Any]:
+    """Yield each container within `values` once, however they are shared."""
+    seen: set[int] = set()
+    pending = list(values)
+    while pending:
+        value = pending.pop()
+        if type(value) not in ATOMS and id(value) not in seen:
+            seen.add(id(value))
+            yield value
+            pending.extend(parts_of(value))
+
+
+class Freezer:
+    """Freezes the values of one private state. `shared` holds the module's containers by `id`: they never change."""
+
+    def __init__(self, shared: Mapping[int, Any], meter: Meter) -> None:
+        self._shared = shared
+        self._meter = meter
+        self._spent_max = meter.spent + 4 * VALUE_SIZE_MAX
+        self._seen: dict[int, int] = {}
+
+    def freeze(self, value: Any, depth: int = 0) -> Hashable:
+        kind = type(value)
+        if kind in _PLAIN:
+            if kind is str:
+                self._meter.spent += len(value) // 16
+            return value  # type: ignore[no-any-return]
+        if kind in ATOMS:
+            return (range, value.start, value.stop, value.step) if kind is range else (kind, value)
+        if kind is not tuple:
+            if id(value) in self._shared:
+                return _SHARED, id(value)
+            if id(value) in self._seen:
+                return _SEEN, self._seen[id(value)]
+            self._seen[id(value)] = len(self._seen)
+        if depth > VALUE_DEPTH_MAX:
+            raise TooLarge(_TOO_DEEP)
+        key = (kind, *[self.freeze(part, depth + 1) for part in parts_of(value)])
+        self._meter.spent += 2 * len(key)
+        if self._meter.spent > self._spent_max:
+            raise TooLarge(_TOO_BIG)
+        return key
+
+
+def thaw(keys: Iterable[Any], shared: Mapping[int, Any]) -> list[Any]:
+    """Make fresh values from the keys that one `Freezer` gave, in the same order."""
+    seen: list[Any] = []
+
+    def one(key: Any) -> Any:
+        if type(key) is not tuple:
+            return key
+        tag, *rest = key
+        if tag is _SEEN or tag is _SHARED:
+            return seen[rest[0]] if tag is _SEEN else shared[rest[0]]
+        if tag in ATOMS:
+            return tag(*rest)
+        if tag is tuple:
+            return tuple(map(one, rest))
+        value = tag.__new__(tag)
+        seen.append(value)  # Before its parts, which may lead back to it.
+        parts = [one(part) for part in rest]
+        if tag is dict:
+            value.update(zip(parts[::2], parts[1::2], strict=True))
+        elif tag is list or tag is Set:
+            value.__init__(parts)
+        else:
+            value.__init__(*parts)
+        return value
+
+    return [one(key) for key in keys]

@@ -1,0 +1,108 @@
+"""What an agent can stand at, and the ways in which a step can turn out. Agents and resources go by number."""
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import ClassVar, Literal
+
+CRASHED = "crashed"
+"""The label of the last message from an agent that crashed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    verb: ClassVar[str] = "work"
+    name: str
+    instructions: str
+    uses: tuple[int, ...]
+    after: tuple[str, ...]
+    excludes: tuple[str, ...]
+    undoes: tuple[str, ...]
+    may_fail: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Decide:
+    verb: ClassVar[str] = "decide"
+    question: str
+    options: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Send:
+    verb: ClassVar[str] = "send"
+    to: int
+    label: str
+
+
+@dataclass(frozen=True, slots=True)
+class Receive:
+    verb: ClassVar[str] = "receive"
+    sources: tuple[int, ...]
+    labels: tuple[str, ...]
+    timeout: float | None
+
+    def asks_for(self, label: str) -> bool:
+        return label in self.labels if self.labels else label != CRASHED
+
+
+@dataclass(frozen=True, slots=True)
+class Acquire:
+    """Takes all the resources of any one alternative."""
+
+    verb: Literal["acquire", "acquire_any", "take"]
+    alternatives: tuple[tuple[int, ...], ...]
+    timeout: float | None
+
+    @property
+    def resources(self) -> tuple[int, ...]:
+        return tuple(resource for alternative in self.alternatives for resource in alternative)
+
+
+@dataclass(frozen=True, slots=True)
+class Release:
+    verb: Literal["release", "put"]
+    resource: int
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """An assertion failed, or private code raised an error. There is no way on."""
+
+    verb: ClassVar[str] = "assert"
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class End:
+    verb: Literal["finish", "crash"]
+
+
+Step = Work | Decide | Send | Receive | Acquire | Release | Failure | End
+
+
+class Plain(Enum):
+    """The outcomes that carry nothing."""
+
+    DONE = "done"
+    FAILED = "failed"
+    TIMED_OUT = "timed out"
+    CRASHED = "crashed"
+
+
+@dataclass(frozen=True, slots=True)
+class Chose:
+    option: str
+
+
+@dataclass(frozen=True, slots=True)
+class Got:
+    sender: int
+    label: str
+
+
+@dataclass(frozen=True, slots=True)
+class Took:
+    resources: tuple[int, ...]
+
+
+Outcome = Plain | Chose | Got | Took

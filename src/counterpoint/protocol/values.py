@@ -1,0 +1,107 @@
+"""The values of private code that Python does not already have."""
+
+from collections import abc
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import total_ordering
+from typing import Any, Literal
+
+ResourceKind = Literal["lock", "pool", "stock"]
+
+
+@total_ordering
+class Declared:
+    """Something that the module declares once. It equals only itself, and sorts in the order of declaration."""
+
+    def __init__(self, number: int, name: str) -> None:
+        self.number = number
+        self.name = name
+
+    def __lt__(self, other: object) -> bool:
+        return self.number < other.number if isinstance(other, type(self)) else NotImplemented
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+class AgentValue(Declared):
+    index: int
+
+
+class ResourceValue(Declared):
+    kind: ResourceKind
+    capacity: int
+    files: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Message:
+    sender: AgentValue
+    label: str
+
+
+class Set(set[Any]):
+    """A set that iterates in sorted order, so that no hash seed decides a verdict."""
+
+    __slots__ = ()
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(sorted(super().__iter__(), key=_order))
+
+    def __repr__(self) -> str:
+        return "{" + ", ".join(map(repr, self)) + "}" if self else "set()"
+
+    def pop(self) -> Any:
+        if not self:
+            raise KeyError("pop from an empty set")
+        first = next(iter(self))
+        self.remove(first)
+        return first
+
+
+def _order(value: Any) -> tuple[str, Any]:
+    """Python's order within a type, and the order of the types' names between them."""
+    if isinstance(value, int | float):
+        return "number", value
+    if isinstance(value, Declared):
+        return type(value).__name__, value.number
+    if isinstance(value, tuple | range):
+        return type(value).__name__, tuple(map(_order, value))
+    return type(value).__name__, value
+
+
+class View(abc.MappingView):
+    """A view of a dict. Unlike Python's own it gives up its dict, which a snapshot needs."""
+
+    __slots__ = ()
+    _mapping: dict[Any, Any]
+
+    @property
+    def whole(self) -> dict[Any, Any]:
+        return self._mapping
+
+    def __repr__(self) -> str:
+        assert isinstance(self, Iterable)
+        return f"dict_{type(self).__name__.lower()}({list(self)!r})"
+
+
+class Keys(View, abc.KeysView[Any]):
+    __slots__ = ()
+
+
+class Values(View, abc.ValuesView[Any]):
+    __slots__ = ()
+
+
+class Items(View, abc.ItemsView[Any, Any]):
+    __slots__ = ()
+
+
+def kind_of(value: object) -> str:
+    """Name a value's type the way the manual does, with an article."""
+    if value is None:
+        return "None"
+    if isinstance(value, ResourceValue):
+        return f"a {value.kind.capitalize()}"
+    name = "agent" if isinstance(value, AgentValue) else type(value).__name__.lower()
+    return f"an {name}" if name[0] in "aeiou" else f"a {name}"

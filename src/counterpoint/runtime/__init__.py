@@ -1,0 +1,1 @@
+"""Hold agents to a protocol while they work."""

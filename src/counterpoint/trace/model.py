@@ -1,0 +1,76 @@
+"""What happened, step by step, and what was wrong with it."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Event:
+    agent: str
+    step: str
+    """The verb, such as "acquire"."""
+    line: int | None
+    text: str
+    peer: str | None = None
+    """The other end of a message."""
+    label: str | None = None
+    origin: int | None = None
+    """For a message that arrives, the index of the event that sent it."""
+    faulty: bool = False
+
+    def to_json(self) -> dict[str, Any]:
+        optional = {"peer": self.peer, "label": self.label, "origin": self.origin, "faulty": self.faulty or None}
+        present = {key: value for key, value in optional.items() if value is not None}
+        return {"agent": self.agent, "step": self.step, "line": self.line, "text": self.text, **present}
+
+
+class Listing(NamedTuple):
+    """The text that the lines of a trace refer to."""
+
+    path: str
+    text: str
+
+    def line(self, number: int) -> str:
+        return self.text.split("\n")[number - 1]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trace:
+    agents: tuple[str, ...]
+    events: tuple[Event, ...]
+    loop_start: int | None = None
+    """From this index on, the events can repeat for ever."""
+    waiting: tuple[Event, ...] = ()
+    """The steps that agents are left waiting at."""
+    source: Listing | None = None
+
+    @property
+    def lanes(self) -> tuple[str, ...]:
+        """The agents that take part."""
+        involved = {name for event in (*self.events, *self.waiting) for name in (event.agent, event.peer)}
+        return tuple(agent for agent in self.agents if agent in involved)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "trace": [event.to_json() for event in self.events],
+            "loop_start": self.loop_start,
+            "waiting": [event.to_json() for event in self.waiting],
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Violation:
+    kind: str
+    cause: str
+    """What went wrong, in a sentence."""
+    trace: Trace
+    line: int | None = None
+    """The line of the source to look at first."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {"kind": self.kind, "cause": self.cause, "line": self.line, **self.trace.to_json()}
+
+    @staticmethod
+    def absent_json() -> dict[str, Any]:
+        """The same keys, for a report without a violation."""
+        return {"kind": None, "cause": None, "line": None, **Trace(agents=(), events=()).to_json()}

@@ -1,0 +1,144 @@
+"use strict";
+
+const ROW = 34, MARGIN = 44, BOX = 24, CHARACTER = 7.4, CHARACTERS_MAX = 44;
+const byId = (id) => document.getElementById(id);
+let steps = [];   // One for each row: its event, and the shapes that appear with it.
+let current = 0;
+
+function shape(parent, tag, attributes, text) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  if (text !== undefined) element.textContent = text;
+  parent.append(element);
+  return element;
+}
+
+const shorten = (text) => (text.length > CHARACTERS_MAX ? text.slice(0, CHARACTERS_MAX - 1) + "…" : text);
+// Characters from CJK on are about twice as wide as Latin ones.
+const widthOf = (text) => 18 + CHARACTER * [...shorten(text)].reduce((sum, c) => sum + (c > "\u2e7f" ? 1.9 : 1), 0);
+
+function drawDiagram(data) {
+  const events = [...data.trace, ...data.waiting.map((event) => ({ ...event, waiting: true }))];
+  const widths = new Map(data.lanes.map((lane) => [lane, widthOf(lane)]));
+  for (const event of events) widths.set(event.agent, Math.max(widths.get(event.agent), widthOf(event.text)));
+  const x = new Map();
+  let width = MARGIN;
+  for (const lane of data.lanes) {
+    x.set(lane, width + widths.get(lane) / 2);
+    width += widths.get(lane) + 24;
+  }
+  const loops = data.loop_start !== null;
+  const y = (row) => ROW * (row + 0.6 + (loops && row >= data.loop_start ? 0.7 : 0));
+  const height = y(events.length);
+
+  byId("diagram").replaceChildren();
+  const names = shape(byId("diagram"), "svg", { class: "names", width, height: 40 });
+  const svg = shape(byId("diagram"), "svg", { width, height });
+  const marker = shape(svg, "marker", { id: "head", markerWidth: 6, markerHeight: 6, refX: 6, refY: 3, orient: "auto" });
+  shape(marker, "path", { class: "head", d: "M0 0L6 3L0 6z" });
+  if (loops) {
+    const top = y(data.loop_start) - ROW * 1.2;
+    shape(svg, "rect", { class: "loop", y: top, width, height: y(data.trace.length - 1) + ROW / 2 - top, rx: 6 });
+    shape(svg, "text", { class: "note", x: 8, y: top + 12 }, "↻ for ever");
+  }
+  for (const lane of data.lanes) {
+    shape(names, "text", { x: x.get(lane), y: 22 }, shorten(lane));
+    shape(svg, "line", { class: "lifeline", x1: x.get(lane), x2: x.get(lane), y2: height });
+  }
+
+  const arrows = shape(svg, "g", {});
+  const received = new Set(events.map((event) => event.origin));
+  const edge = (event, side) => x.get(event.agent) + (side * widthOf(event.text)) / 2;
+  steps = events.map((event, row) => {
+    const bad = event.faulty || (event.waiting && data.tone === "bad");
+    const box = shape(svg, "g", { class: `step${bad ? " bad" : ""}${event.waiting ? " waiting" : ""}` });
+    shape(box, "title", {}, `${event.agent} ${event.text}`);
+    shape(box, "rect", { x: edge(event, -1), y: y(row) - BOX / 2, width: widthOf(event.text), height: BOX, rx: 5 });
+    shape(box, "text", { x: x.get(event.agent), y: y(row) }, shorten(event.text));
+    if (!event.waiting) shape(box, "text", { class: "note", x: 8, y: y(row) }, row + 1);
+    box.addEventListener("click", () => select(row));
+    const shapes = [box], sender = events[event.origin];
+    if (sender) {
+      const side = Math.sign(x.get(event.agent) - x.get(sender.agent));
+      const [from, to] = [edge(sender, side || 1), edge(event, -side || 1)], bend = 28 * (side || 1);
+      const d = `M${from} ${y(event.origin)}C${from + bend} ${y(event.origin)} ${to - 28 * (side || -1)} ${y(row)} ${to} ${y(row)}`;
+      shapes.push(shape(arrows, "path", { class: "arrow", d, "marker-end": "url(#head)" }));
+    } else if (event.step === "send" && event.peer && !received.has(row)) {
+      const d = `M${edge(event, Math.sign(x.get(event.peer) - x.get(event.agent)))} ${y(row)}H${x.get(event.peer)}`;
+      shapes.push(shape(arrows, "path", { class: "arrow unread", d }));
+    }
+    return { event, shapes, bad };
+  });
+}
+
+function drawSource(text) {
+  byId("source").hidden = text === null;
+  byId("source").replaceChildren();
+  (text ?? "").trimEnd().split("\n").forEach((code, index) => {
+    const line = byId("source").appendChild(document.createElement("div"));
+    line.className = "line";
+    line.dataset.number = index + 1;
+    line.textContent = code;
+  });
+}
+
+function select(row) {
+  if (!steps.length) return;
+  current = Math.max(0, Math.min(row, steps.length - 1));
+  const lines = byId("source").children, latest = new Map();
+  steps.forEach((step, index) => {
+    for (const element of step.shapes) element.classList.toggle("later", index > current);
+    step.shapes[0].classList.toggle("current", index === current);
+    if (index <= current) latest.set(step.event.agent, step);
+  });
+  for (const line of lines) {
+    line.className = "line";
+    delete line.dataset.agents;
+  }
+  for (const [agent, step] of latest) {
+    const line = lines[step.event.line - 1];
+    if (!line) continue;
+    line.dataset.agents = line.dataset.agents ? `${line.dataset.agents}, ${agent}` : agent;
+    if (step.bad) line.classList.add("bad");
+  }
+  const { event, shapes } = steps[current];
+  lines[event.line - 1]?.classList.add("current");
+  for (const [pane, element] of [["source", lines[event.line - 1]], ["diagram", shapes[0]]]) reveal(byId(pane), element);
+  const taken = steps.filter((step) => !step.event.waiting).length;
+  byId("position").value = `${event.waiting ? "At the end" : `Step ${current + 1} of ${taken}`}: ${event.agent} ${event.text}`;
+  byId("first").disabled = byId("previous").disabled = current === 0;
+  byId("last").disabled = byId("next").disabled = current === steps.length - 1;
+}
+
+function reveal(pane, element) {
+  if (!element) return;
+  const outer = pane.getBoundingClientRect(), inner = element.getBoundingClientRect();
+  if (inner.top < outer.top + 44 || inner.bottom > outer.bottom) pane.scrollTop += inner.top - outer.top - outer.height / 2;
+  if (element instanceof SVGElement) {
+    const box = element.querySelector("rect").getBoundingClientRect();
+    if (box.left < outer.left || box.right > outer.right) pane.scrollLeft += box.left - outer.left - outer.width / 2;
+  }
+}
+
+function show(data) {
+  const follows = current >= steps.length - 1;
+  document.title = `${data.status}: ${data.title}`;
+  byId("title").textContent = data.title;
+  byId("status").textContent = data.status;
+  byId("status").className = data.tone;
+  byId("summary").textContent = data.summary.replaceAll("; ", ";\n");
+  drawDiagram(data);
+  drawSource(data.source);
+  byId("controls").hidden = byId("diagram").hidden = !steps.length;
+  select(follows ? steps.length - 1 : current);
+}
+
+const moves = { first: () => 0, previous: () => current - 1, next: () => current + 1, last: () => steps.length - 1 };
+const keys = { Home: "first", ArrowLeft: "previous", ArrowUp: "previous", ArrowRight: "next", ArrowDown: "next", End: "last" };
+for (const [id, move] of Object.entries(moves)) byId(id).addEventListener("click", () => select(move()));
+document.addEventListener("keydown", (event) => {
+  if (!(event.key in keys) || event.altKey || event.metaKey || event.ctrlKey) return;
+  event.preventDefault();
+  select(moves[keys[event.key]]());
+});
+show(JSON.parse(byId("data").textContent));
