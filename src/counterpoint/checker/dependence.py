@@ -15,7 +15,7 @@ Ability = tuple[str | int, ...]
 
 
 def work_rivals(work: Work, awaited: frozenset[str]) -> Iterator[Ability]:
-    """Only names that something awaits are in the state. `excludes` needs no rule: whichever comes second is at fault."""
+    """Only awaited names are in the state. `excludes` needs no rule: whichever comes second is at fault."""
     if work.name in awaited:
         yield from (("read", work.name), ("undo", work.name))
     yield from (("undo", name) for name in work.after)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from counterpoint.checker.results import Counterexample
-from counterpoint.protocol import Kind, Move, Semantics, State
+from counterpoint.protocol import Fault, Kind, Move, Semantics, State
 
 _REPLAYED_MOVES_MAX = 200_000
 
@@ -21,7 +21,7 @@ def replay(semantics: Semantics, moves: Iterable[Move], start: State | None = No
 def shows(semantics: Semantics, found: Counterexample, state: State) -> bool:
     """Whether a state has the counterexample's fault, or lies on its loop."""
     if not found.loop:
-        return (found.kind, found.agent) in semantics.faults(state)
+        return Fault(found.kind, found.agent) in semantics.faults(state)
     states = replay(semantics, found.loop, state)
     return states is not None and states[-1] == state
 

@@ -62,7 +62,7 @@ def main() -> NoReturn:
         sys.exit(Exit.INCONCLUSIVE)
     except Exception:
         # Python's own exit code, 1, would read as a verdict.
-        sys.excepthook(*sys.exc_info())  # type: ignore[arg-type]
+        sys.excepthook(*sys.exc_info())
         warn("This is a bug in Counterpoint. Please report it, with the input.")
         sys.exit(getattr(os, "EX_SOFTWARE", 70))
     sys.exit(Exit.OK)

@@ -9,7 +9,7 @@ from counterpoint.protocol.automata import Agent, Protocol, Resource
 from counterpoint.protocol.code import live_after_steps
 from counterpoint.protocol.declarations import Module
 from counterpoint.protocol.explorer import Explorer, Sent
-from counterpoint.protocol.limits import FILE_BYTES_MAX, Meter
+from counterpoint.protocol.limits import FILE_BYTES_MAX, PRIVATE_STATES_MAX, Meter
 from counterpoint.protocol.lowering import check_helpers, lower_agent, lower_module
 from counterpoint.protocol.machine import Machine
 from counterpoint.protocol.names import work_names
@@ -27,10 +27,16 @@ def load(path: StrPath, *, constants: Mapping[str, Any] | None = None) -> Protoc
     return loads(read_text(path, bytes_max=FILE_BYTES_MAX).text, path=str(path), constants=constants)
 
 
-def loads(text: str, *, path: str = "<protocol>", constants: Mapping[str, Any] | None = None) -> Protocol:
+def loads(
+    text: str,
+    *,
+    path: str = "<protocol>",
+    constants: Mapping[str, Any] | None = None,
+    private_states_max: int = PRIVATE_STATES_MAX,
+) -> Protocol:
     """Compile a protocol from its text. `path` only names it in messages and reports."""
     try:
-        return _compile(Source(text, path), dict(constants or {}))
+        return _compile(Source(text, path), dict(constants or {}), Meter(private_states_max))
     except RecursionError:
         raise ProtocolError(TOO_DEEP, Place(path)) from None
 
@@ -39,8 +45,8 @@ def as_protocol(protocol: Protocol | StrPath) -> Protocol:
     return protocol if isinstance(protocol, Protocol) else load(protocol)
 
 
-def _compile(source: Source, constants: dict[str, Any]) -> Protocol:
-    module, meter = Module(source, constants), Meter()
+def _compile(source: Source, constants: dict[str, Any], meter: Meter) -> Protocol:
+    module = Module(source, constants)
     top_level = lower_module(module)
     check_helpers(module)
     halt = Machine(source, top_level, "The top level", {}, meter).run(0, {})

@@ -8,7 +8,7 @@ from counterpoint.errors import ProtocolError
 from counterpoint.protocol.automata import Agent, Node
 from counterpoint.protocol.code import Code, Register
 from counterpoint.protocol.declarations import DeclaredAgent, Module
-from counterpoint.protocol.limits import OPERATIONS_MAX, PRIVATE_STATES_MAX, Meter, TooLarge
+from counterpoint.protocol.limits import OPERATIONS_MAX, Meter, TooLarge
 from counterpoint.protocol.lowering import INDEX
 from counterpoint.protocol.machine import Halt, Machine
 from counterpoint.protocol.snapshots import Freezer, thaw
@@ -150,8 +150,8 @@ class Explorer:
             self._meter.spent += _NODE_COST
             self._nodes.append(Node(step, self._code.instructions[halt.position].site, held))
             self._saved.append((halt.position, keys, options))
-        if len(self._nodes) > PRIVATE_STATES_MAX:
-            raise self._too_many(f"has more than {PRIVATE_STATES_MAX:,} private states, which is the limit")
+        if len(self._nodes) > self._meter.private_states_max:
+            raise self._too_many(f"has more than {self._meter.private_states_max:,} private states, which is the limit")
         if self._meter.exhausted:
             raise self._too_many(f"takes the protocol past the limit of {OPERATIONS_MAX:,} operations to compile")
         return place

@@ -26,9 +26,10 @@ class TooLarge(Refusal):
 class Meter:
     """Counts operations rather than seconds, so that a protocol compiles on every machine or on none."""
 
-    __slots__ = ("spent",)
+    __slots__ = ("private_states_max", "spent")
 
-    def __init__(self) -> None:
+    def __init__(self, private_states_max: int) -> None:
+        self.private_states_max = private_states_max
         self.spent = 0
 
     @property

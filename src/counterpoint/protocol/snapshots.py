@@ -26,7 +26,7 @@ def parts_of(value: Any) -> Iterable[Any]:
         return [*chain.from_iterable(value.items())]
     if isinstance(value, Cursor):
         return value.parts
-    return [value.whole] if isinstance(value, View) else value  # type: ignore[no-any-return]
+    return [value.whole] if isinstance(value, View) else value
 
 
 def weigh(value: Any, depth: int = 0) -> int:
@@ -66,13 +66,14 @@ class Freezer:
         self._seen: dict[int, int] = {}
 
     def freeze(self, value: Any, depth: int = 0) -> Hashable:
-        kind = type(value)
+        kind: Any = type(value)
         if kind in _PLAIN:
             if kind is str:
                 self._meter.spent += len(value) // 16
             return value  # type: ignore[no-any-return]
         if kind in ATOMS:
-            return (range, value.start, value.stop, value.step) if kind is range else (kind, value)
+            parts: tuple[Any, ...] = (value.start, value.stop, value.step) if kind is range else (value,)
+            return kind, *parts
         if kind is not tuple:
             if id(value) in self._shared:
                 return _SHARED, id(value)

@@ -64,7 +64,7 @@ def simulate(
 
 def _pick(monitor: Monitor, rng: random.Random) -> Action:
     by_agent: dict[int, list[Action]] = {}
-    crashes = []
+    crashes: list[Action] = []
     for move in monitor.semantics.moves(monitor.state):
         action = monitor.action(move)
         (crashes if action.verb == "crash" else by_agent.setdefault(move.agent, [])).append(action)

@@ -4,6 +4,7 @@ import ast
 from collections import ChainMap
 from dataclasses import dataclass, field
 from itertools import count
+from types import NoneType
 from typing import Any, NoReturn
 
 from counterpoint.protocol.code import Code, Instruction, Label, Op, Register
@@ -66,7 +67,7 @@ class Builder:
         node: ast.AST,
         *operands: Register,
         target: Register | None = None,
-        function: Function = type(None),
+        function: Function = NoneType,
         label: Label | None = None,
     ) -> None:
         if len(self.code.instructions) == INSTRUCTIONS_MAX:

@@ -195,7 +195,7 @@ class Expressions(Builder):
         loops: list[tuple[Label, Label]] = []
         for clause in node.generators:
             if clause.is_async:
-                self.refuse(node, subset.outside(ast.AsyncFor()))
+                self.refuse(node, subset.outside(ast.Await(node)))
             cursor = self.inspect(node, iterate, self.expression(clause.iter))
             if not loops:  # The first iterable does not see the comprehension's own names.
                 for name in scopes.bindings(each.target for each in node.generators):

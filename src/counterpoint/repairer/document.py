@@ -1,0 +1,221 @@
+"""Edit a protocol's text by its statements, leaving every other character as it is.
+
+A repair tries hundreds of edits a second, so they are splices of the text at the positions that `ast` gives, rather
+than rewrites of a concrete syntax tree. A snippet is code without indentation. In it a line break inside a string is
+written as NUL, which no source holds, so that indenting a snippet cannot change a string.
+"""
+
+import ast
+import io
+import re
+import tokenize
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+from counterpoint.protocol.source import Site, Source
+
+EXITS = (ast.Return, ast.Break, ast.Continue)
+
+
+class Splice(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+class Gap(NamedTuple):
+    """A place for a statement. An empty block is the `else` that an `if` does not have yet."""
+
+    owner: ast.AST
+    block: list[ast.stmt]
+    position: int
+
+    @property
+    def line(self) -> int:
+        """The line of the code that runs last before it."""
+        if self.position:
+            return self.block[self.position - 1].end_lineno or 0
+        return self.owner.pattern.lineno if isinstance(self.owner, ast.match_case) else getattr(self.owner, "lineno", 0)
+
+
+class Document:
+    def __init__(self, source: Source) -> None:
+        self.tree, self.text, self._lines = source.tree, source.text.removesuffix("\n") + "\n", source.lines
+        self._starts = [0, *accumulate(len(line) + 1 for line in self._lines)]
+        self.parents = {child: node for node in ast.walk(self.tree) for child in ast.iter_child_nodes(node)}
+        self.functions = {node.name: node for node in self.tree.body if isinstance(node, ast.FunctionDef)}
+        self.unit = next(filter(None, (self.indent(each.body[0]) for each in self.functions.values())), "    ")
+        self._in_strings = {
+            line
+            for node in self.parents
+            if isinstance(node, ast.Constant | ast.JoinedStr)
+            for line in range(node.lineno + 1, (node.end_lineno or 0) + 1)
+            if re.search(r"\"\"\"|'''|\\\n", self.text[self.start(node) : self.end(node)])
+        }
+        self._comments = {
+            self._starts[token.start[0] - 1] + token.start[1]: token.string
+            for token in tokenize.generate_tokens(io.StringIO(self.text).readline)
+            if token.type == tokenize.COMMENT
+        }
+
+    # Finding things
+
+    def start(self, node: ast.expr | ast.stmt) -> int:
+        return self._offset(node.lineno, node.col_offset)
+
+    def end(self, node: ast.expr | ast.stmt) -> int:
+        return self._offset(node.end_lineno or 0, node.end_col_offset or 0)
+
+    def _offset(self, line: int, column_bytes: int) -> int:
+        return self._starts[line - 1] + len(self._lines[line - 1].encode()[:column_bytes].decode())
+
+    def indent(self, node: ast.stmt | ast.pattern) -> str:
+        line = self._lines[node.lineno - 1]
+        return line[: len(line) - len(line.lstrip())]
+
+    def call_at(self, site: Site) -> ast.Call | None:
+        calls = (node for node in self.parents if isinstance(node, ast.Call) and isinstance(node.func, ast.Name))
+        return next((call for call in calls if (call.lineno, call.col_offset) == site[:2]), None)
+
+    def statement_at(self, site: Site) -> ast.stmt:
+        at = self._offset(site.line, site.offset)
+        around = (n for n in self.parents if isinstance(n, ast.stmt) and n.lineno <= site.line <= (n.end_lineno or 0))
+        return max((node for node in around if self.start(node) <= at < self.end(node)), key=self.start)
+
+    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
+        """The node and all around it, up to its function."""
+        while not isinstance(node, ast.Module):
+            yield node
+            node = self.parents[node]
+
+    def function_of(self, node: ast.AST) -> ast.FunctionDef:
+        *_, function = self.ancestors(node)
+        assert isinstance(function, ast.FunctionDef)
+        return function
+
+    def enclosing(self, node: ast.AST) -> list[ast.stmt]:
+        """The statements that hold a node and stand on their own, innermost first."""
+        statements = (each for each in self.ancestors(node) if isinstance(each, ast.stmt))
+        return [each for each in statements if not isinstance(each, ast.FunctionDef) and not self.is_elif(each)]
+
+    def is_elif(self, node: ast.stmt) -> bool:
+        return isinstance(node, ast.If) and self.text.startswith("elif", self.start(node))
+
+    def before(self, node: ast.stmt) -> Gap:
+        owner = self.parents[node]
+        block = next(each for each in blocks_of(owner) if node in each)
+        return Gap(owner, block, block.index(node))
+
+    def after(self, node: ast.stmt) -> Gap:
+        gap = self.before(node)
+        return gap._replace(position=gap.position + 1)
+
+    def following(self, node: ast.stmt) -> list[ast.stmt]:
+        gap = self.after(node)
+        return gap.block[gap.position :]
+
+    def gaps(self, function: ast.FunctionDef) -> Iterator[Gap]:
+        """Every place in a function where a new statement could run."""
+        for owner in ast.walk(function):
+            for block in blocks_of(owner):
+                if (block and not self.is_elif(block[0])) or (not block and isinstance(owner, ast.If)):
+                    first = int(owner is function and ast.get_docstring(function) is not None)
+                    for position in range(first, len(block) + 1):
+                        if not position or not isinstance(block[position - 1], EXITS):
+                            yield Gap(owner, block, position)
+
+    def fresh(self, function: ast.FunctionDef, name: str) -> str:
+        """A name that means nothing yet in this function."""
+        nodes = [
+            *ast.walk(function),
+            *(node for top in self.tree.body if top not in self.functions.values() for node in ast.walk(top)),
+        ]
+        taken = {*self.functions, *(getattr(node, "id", getattr(node, "arg", "")) for node in nodes)}
+        return next(
+            each for number in range(1, len(taken) + 2) if (each := name + str(number) * (number > 1)) not in taken
+        )
+
+    # Reading code
+
+    def source(self, node: ast.expr) -> str:
+        return self.text[self.start(node) : self.end(node)].replace("\n", "\0")
+
+    def _span(self, nodes: Sequence[ast.stmt]) -> tuple[int, int]:
+        """The lines of some statements in a row, from 0, with the comments directly above them."""
+        first, indent = nodes[0].lineno - 1, self.indent(nodes[0])
+        while (
+            first
+            and self._starts[first - 1] + len(indent) in self._comments
+            and self._lines[first - 1].startswith(f"{indent}#")
+        ):
+            first -= 1
+        return first, nodes[-1].end_lineno or 0
+
+    def snippet(self, nodes: Sequence[ast.stmt], *changes: Splice) -> str:
+        """Some statements in a row as a snippet, with changes made inside them."""
+        if not nodes:
+            return ""
+        first, last = self._span(nodes)
+        start, indent = self._starts[first], self.indent(nodes[0])
+        text = "".join(("\0" if n + 1 in self._in_strings else "\n") + self._lines[n] for n in range(first, last))[1:]
+        text = _spliced(f"{text}\n", [Splice(each.start - start, each.end - start, each.text) for each in changes])
+        return "\n".join(line.removeprefix(indent) for line in text.removesuffix("\n").split("\n"))
+
+    def under(self, header: str, *snippets: str) -> str:
+        return f"{header}\n" + _indented("\n".join(filter(None, snippets)) or "pass", self.unit).removesuffix("\n")
+
+    # Making splices
+
+    def substitute(self, node: ast.expr, text: str) -> Splice:
+        return Splice(self.start(node), self.end(node), text)
+
+    def replace(self, nodes: Sequence[ast.stmt], *snippets: str) -> Splice:
+        first, last = self._span(nodes)
+        text = "\n".join(filter(None, snippets))
+        if not text and len(self.before(nodes[0]).block) == len(nodes):
+            if first and self._lines[first - 1].strip() == "else:":
+                first -= 1
+            else:
+                text = "pass"
+        return Splice(self._starts[first], self._starts[last], _indented(text, self.indent(nodes[0])) if text else "")
+
+    def insert(self, gap: Gap, snippet: str) -> Splice:
+        if not gap.block:
+            assert isinstance(gap.owner, ast.If)
+            at = self._starts[gap.owner.end_lineno or 0]
+            return Splice(at, at, _indented(self.under("else:", snippet), self.indent(gap.owner)))
+        if len(gap.block) == 1 and isinstance(gap.block[0], ast.Pass):
+            return self.replace(gap.block, snippet)
+        line = self._span(gap.block[: gap.position])[1] if gap.position else self._span(gap.block)[0]
+        return Splice(self._starts[line], self._starts[line], _indented(snippet, self.indent(gap.block[0])))
+
+    def apply(self, *splices: Splice) -> str:
+        """The text after these splices. A comment that they would remove is kept, on a line of its own."""
+        added, kept = "".join(each.text for each in splices), []
+        for at, comment in self._comments.items():
+            for each in splices:
+                if each.start <= at < each.end and comment not in added:
+                    line = self.text.rfind("\n", 0, each.start) + 1
+                    indent = self.text[line:].removesuffix(self.text[line:].lstrip(" \t"))
+                    kept.append(Splice(line, line, f"{indent}{comment}\n"))
+        return _spliced(self.text, [*kept, *splices]).replace("\0", "\n")
+
+
+def blocks_of(node: ast.AST) -> list[list[ast.stmt]]:
+    if not isinstance(node, ast.stmt | ast.match_case | ast.Module):
+        return []
+    return [getattr(node, field) for field in ("body", "orelse") if hasattr(node, field)]
+
+
+def _indented(snippet: str, indent: str) -> str:
+    return "".join(f"{indent}{line}\n" if line.strip() else "\n" for line in snippet.split("\n"))
+
+
+def _spliced(text: str, splices: Sequence[Splice]) -> str:
+    parts: list[str] = []
+    position = 0
+    for each in sorted(splices, key=lambda splice: splice[:2]):
+        parts += text[position : each.start], each.text
+        position = max(position, each.end)
+    return "".join([*parts, text[position:]])

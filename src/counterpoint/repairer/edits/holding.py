@@ -1,0 +1,125 @@
+"""Hold the lock that work uses, release it on every path, and release only what is held."""
+
+import ast
+from collections.abc import Iterator
+from itertools import permutations
+
+from counterpoint.protocol import Kind
+from counterpoint.protocol.steps import Acquire, Release, Work
+from counterpoint.repairer.edits.lock_order import items_of, with_items
+from counterpoint.repairer.scene import Candidate, Scene, bare_call, calls_in
+
+
+def propose(scene: Scene) -> Iterator[Candidate]:
+    agent = scene.found.agent
+    if agent is not None and scene.found.kind is Kind.UNGUARDED_WORK:
+        yield from _hold(scene, agent)
+    if agent is not None and scene.found.kind is Kind.BAD_RELEASE:
+        yield from _mend_release(scene, agent)
+    for holder in scene.waiting() if agent is None else [agent]:
+        if scene.node(holder).held:
+            yield from _release(scene, holder, 1 if scene.found.kind is Kind.UNRELEASED else 2.5)
+
+
+def _missing(scene: Scene, agent: int) -> list[str]:
+    """The resources that the work lacks, in the words of its own `uses` where those are plain."""
+    node = scene.node(agent)
+    call, step = scene.doc.call_at(node.site), node.step
+    assert call and isinstance(step, Work)
+    uses = next(keyword.value for keyword in call.keywords if keyword.arg == "uses")
+    words = [scene.protocol.resources[resource].name for resource in step.uses]
+    if isinstance(uses, ast.List | ast.Tuple) and not any(isinstance(item, ast.Starred) for item in uses.elts):
+        words = [scene.doc.source(item) for item in uses.elts]
+    elif isinstance(uses, ast.Name | ast.Subscript):
+        words = [f"{scene.doc.source(uses)}[{at}]" for at in range(len(words))]
+    return [word for resource, word in sorted(zip(step.uses, words, strict=True)) if resource not in node.held]
+
+
+def _hold(scene: Scene, agent: int) -> Iterator[Candidate]:
+    doc, node, missing = scene.doc, scene.node(agent), _missing(scene, agent)
+    assert isinstance(node.step, Work)
+    listed = ", ".join(missing)
+    reason = f"{scene.agent(agent).group} holds {listed} while it does {node.step.name}"
+    for depth, statement in enumerate(scene.statements(node.site)):
+        for order in list(permutations(missing))[:6]:
+            wrapped = doc.under(f"with {', '.join(order)}:", doc.snippet([statement]))
+            yield scene.edit(2.2 + depth, reason, doc.replace([statement], wrapped))
+        for block in doc.enclosing(statement)[1:]:
+            if isinstance(block, ast.With):
+                items = items_of(doc, block)
+                for at in range(len(items) + 1):
+                    yield scene.edit(2 + depth, reason, with_items(doc, block, [*items[:at], *missing, *items[at:]]))
+        function = doc.function_of(statement)
+        if any(doc.source(each) in missing for call in calls_in([function], "release") for each in call.args):
+            for gap in doc.gaps(function):
+                if gap.line < statement.lineno:
+                    distance = 0.05 * (statement.lineno - gap.line)
+                    yield scene.edit(1.5 + distance, reason, doc.insert(gap, f"acquire({listed})"))
+
+
+def _acquisitions(scene: Scene, agent: int) -> Iterator[tuple[ast.stmt, str]]:
+    """The statements by which an agent took what it holds, other than `with`, and what it calls each resource."""
+    doc, held = scene.doc, scene.node(agent).held
+    for node in reversed(scene.history[agent]):
+        if isinstance(node.step, Acquire) and (call := doc.call_at(node.site)) and calls_in([call], node.step.verb):
+            statement = doc.statement_at(node.site)
+            named = doc.parents[call]
+            if node.step.verb == "acquire_any" and isinstance(named, ast.Assign | ast.NamedExpr):
+                yield statement, doc.source(named.targets[0] if isinstance(named, ast.Assign) else named.target)
+                continue
+            plain = len(call.args) == len(node.step.resources) and not isinstance(call.args[0], ast.Starred)
+            for at, resource in enumerate(node.step.resources):
+                if resource in held:
+                    yield statement, doc.source(call.args[at]) if plain else scene.protocol.resources[resource].name
+
+
+def _release(scene: Scene, agent: int, cost: float) -> Iterator[Candidate]:
+    doc, name = scene.doc, scene.agent(agent).group
+    taken = list(dict.fromkeys(_acquisitions(scene, agent)))
+    locks = list(dict.fromkeys(lock for _, lock in taken))
+    for chosen in dict.fromkeys([tuple(locks), *((lock,) for lock in locks)] if locks else []):
+        reason = f"{name} releases {', '.join(chosen)} on this path too"
+        for distance, gap in scene.gaps(agent):
+            yield scene.edit(cost + distance, reason, doc.insert(gap, "\n".join(f"release({each})" for each in chosen)))
+    for statement, lock in taken:
+        call, rest = bare_call(statement, "acquire"), doc.following(statement)
+        if not call or len(call.args) > 1 or call.keywords:
+            continue
+        releases = [
+            doc.enclosing(each)[0] for each in calls_in(rest, "release") if ast.unparse(each) == f"release({lock})"
+        ]
+        body = [each for each in rest if not releases or each.lineno <= releases[-1].lineno]
+        block = doc.under(f"with {lock}:", doc.snippet(body, *(doc.replace([each]) for each in releases)).strip("\n"))
+        reason = f"{name} holds {lock} in a `with`, which releases it on every path"
+        yield scene.edit(cost + 1.3, reason, doc.replace([statement, *body], block))
+
+
+def _mend_release(scene: Scene, agent: int) -> Iterator[Candidate]:
+    doc, node, name = scene.doc, scene.node(agent), scene.agent(agent).group
+    assert isinstance(node.step, Release)
+    statement = doc.statement_at(node.site)
+    call = bare_call(statement, "release")
+    if call and call.args:
+        lock = doc.source(call.args[0])
+        for _, held in _acquisitions(scene, agent):
+            yield scene.edit(
+                1, f"{name} releases {held}, which it holds, and not {lock}", doc.substitute(call.args[0], held)
+            )
+        for gap in doc.gaps(doc.function_of(statement)):
+            # Taking a lock only to give it straight back would silence the checker and guard nothing.
+            between = [
+                each for each in calls_in([doc.function_of(statement)], "work", "send") if each.lineno > gap.line
+            ]
+            if between and between[0].lineno < statement.lineno:
+                cost = 3 + 0.05 * (statement.lineno - gap.line)
+                yield scene.edit(
+                    cost, f"{name} takes {lock} before it releases it", doc.insert(gap, f"acquire({lock})")
+                )
+    earlier = [each for each in scene.history[agent] if each.step == node.step]
+    tried = any(
+        isinstance(each.step, Acquire) and node.step.resource in each.step.resources for each in scene.history[agent]
+    )
+    for each in [node, *earlier[-1:]] if tried else []:
+        if bare_call(surplus := doc.statement_at(each.site), "release"):
+            resource = scene.protocol.resources[node.step.resource].name
+            yield scene.edit(2.5, f"{name} releases {resource} once, not twice", doc.replace([surplus]))

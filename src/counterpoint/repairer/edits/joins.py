@@ -1,0 +1,140 @@
+"""Wait for whoever is ready, where the code fixes an order or guesses one."""
+
+import ast
+from collections.abc import Iterator, Sequence
+
+from counterpoint.repairer.document import Document
+from counterpoint.repairer.scene import Candidate, Scene, bare_call, calls_in
+
+
+def propose(scene: Scene) -> Iterator[Candidate]:
+    for agent, _, call in scene.receives():
+        reason = f"{scene.agent(agent).group} waits for whoever is ready"
+        statement = scene.doc.enclosing(call)[0]
+        yield from _instead_of_a_guess(scene, reason, statement, call)
+        yield from _instead_of_a_loop(scene, reason, statement, call)
+        yield from _instead_of_a_sequence(scene, reason, statement)
+
+
+def _opening(doc: Document, block: Sequence[ast.stmt]) -> ast.Call | None:
+    """The `receive` that a block starts with."""
+    calls = [call for call in calls_in(block[:1], "receive") if doc.enclosing(call)[0] is block[0]]
+    return (
+        calls[0] if calls and calls[0].args and not calls[0].keywords and not isinstance(block[0], ast.While) else None
+    )
+
+
+def _labels(doc: Document, calls: Sequence[ast.Call]) -> list[str]:
+    listed = [doc.source(label) for call in calls for label in call.args[1:]]
+    return list(dict.fromkeys(listed)) if all(call.args[1:] for call in calls) else []
+
+
+def _receive(peers: list[str], labels: list[str]) -> str:
+    return f"receive([{', '.join(peers)}]{''.join(f', {label}' for label in labels)})"
+
+
+def _peers(scene: Scene, calls: Sequence[ast.Call]) -> list[str]:
+    groups = {scene.agent(each).group for each in scene.agents if scene.index_name(each)}
+    return [("*" if (text := scene.doc.source(call.args[0])) in groups else "") + text for call in calls]
+
+
+def _rest(doc: Document, block: Sequence[ast.stmt], call: ast.Call, message: str) -> str:
+    """A block that starts with a `receive`, for when the message has come already."""
+    if bare_call(block[0], "receive"):
+        return doc.snippet(block[1:])
+    return doc.snippet(block, doc.substitute(call, message))
+
+
+def _dispatch(doc: Document, message: str, peers: Sequence[str], bodies: Sequence[str]) -> str:
+    if len(set(bodies)) == 1:
+        return bodies[0]
+    tests = [f"{message}.sender in {peer[1:]}" if peer[0] == "*" else f"{message}.sender == {peer}" for peer in peers]
+    branches = [(test, body) for test, body in zip(tests, bodies, strict=True) if body]
+    return "\n".join(doc.under(f"{'elif' if at else 'if'} {test}:", body) for at, (test, body) in enumerate(branches))
+
+
+def _branches(doc: Document, node: ast.stmt) -> list[list[ast.stmt]]:
+    if isinstance(node, ast.Match):
+        return [case.body for case in node.cases]
+    if not isinstance(node, ast.If):
+        return []
+    more = _branches(doc, node.orelse[0]) if node.orelse and doc.is_elif(node.orelse[0]) else [node.orelse]
+    return [node.body, *filter(None, more)]
+
+
+def _instead_of_a_guess(scene: Scene, reason: str, statement: ast.stmt, call: ast.Call) -> Iterator[Candidate]:
+    doc, message = scene.doc, scene.doc.fresh(scene.doc.function_of(call), "message")
+    reason = f"{reason}, and does not guess"
+    for choice in doc.enclosing(statement)[:2]:
+        gap = doc.before(choice)
+        previous = [
+            each
+            for each in gap.block[: gap.position][-1:]
+            if isinstance(each, ast.Assign) and calls_in([each], "decide")
+        ]
+        blocks = _branches(doc, choice)
+        calls = [each for block in blocks if (each := _opening(doc, block))]
+        if len(calls) == len(blocks) > 1:
+            peers, bodies = (
+                _peers(scene, calls),
+                [_rest(doc, *each, message) for each in zip(blocks, calls, strict=True)],
+            )
+            text = _receive(list(dict.fromkeys(peers)), _labels(doc, calls))
+            body = _dispatch(doc, message, peers, bodies)
+            snippet = f"{message} = {text}\n{body}" if message in body else f"{text}\n{body}".strip()
+            yield scene.edit(2, reason, doc.replace([*previous, choice], snippet))
+        if choice is statement:
+            for guess in calls_in([*previous, call.args[0]], "decide"):
+                text = _receive([doc.source(option) for option in guess.args[1:]], _labels(doc, [call]))
+                if guess is call.args[0]:
+                    yield scene.edit(2, reason, doc.substitute(call, text))
+                elif previous and ast.unparse(previous[0].targets[0]) == ast.unparse(call.args[0]):
+                    heard = f"{message} = {text}\n{doc.source(call.args[0])} = {message}.sender"
+                    yield scene.edit(
+                        2, reason, doc.replace([*previous, statement], heard, _rest(doc, [statement], call, message))
+                    )
+
+
+def _in_any_order(doc: Document, node: ast.stmt, peers: str, labels: list[str], message: str, body: str) -> str:
+    waiting = doc.fresh(doc.function_of(node), "waiting")
+    take = f"{message} = receive({', '.join([waiting, *labels])})\n{waiting}.remove({message}.sender)"
+    return f"{waiting} = {peers}\n" + doc.under(f"while {waiting}:", take, body)
+
+
+def _instead_of_a_loop(scene: Scene, reason: str, statement: ast.stmt, call: ast.Call) -> Iterator[Candidate]:
+    doc, loop = scene.doc, scene.doc.parents[statement]
+    if not isinstance(loop, ast.For) or loop.orelse or _opening(doc, loop.body) is not call:
+        return
+    message, target, source = doc.fresh(doc.function_of(call), "message"), doc.source(loop.target), call.args[0]
+    if doc.source(source) == target:
+        peers, member = f"set({doc.source(loop.iter)})", f"{message}.sender"
+    elif isinstance(source, ast.Subscript) and doc.source(source.slice) == target:
+        peers, member = f"{{{doc.source(source)} for {target} in {doc.source(loop.iter)}}}", f"{message}.sender.index"
+    else:
+        return
+    body = f"{target} = {member}\n{_rest(doc, loop.body, call, message)}".strip()
+    snippet = _in_any_order(doc, loop, peers, _labels(doc, [call]), message, body)
+    yield scene.edit(2.4, f"{reason}, and not for each in turn", doc.replace([loop], snippet))
+
+
+def _instead_of_a_sequence(scene: Scene, reason: str, statement: ast.stmt) -> Iterator[Candidate]:
+    """Take `receive(a); ...; receive(b); ...` as one turn for each peer, and serve the turns in any order."""
+    doc, message = scene.doc, scene.doc.fresh(scene.doc.function_of(statement), "message")
+    block = [statement, *doc.following(statement)]
+    starts = [at for at in range(len(block)) if _opening(doc, block[at:])]
+    for count in range(2, len(starts) + 1) if starts[:1] == [0] else ():
+        calls = [call for at in starts[:count] if (call := _opening(doc, block[at:]))]
+        peers, last = _peers(scene, calls), starts[count - 1]
+        if len(set(peers)) < count or any(peer[0] == "*" for peer in peers):
+            return
+        for end in range(last + 1, [*starts, len(block)][count] + 1):
+            turns = [block[first:stop] for first, stop in zip(starts[:count], [*starts[1:count], end], strict=True)]
+            bodies = [_rest(doc, *each, message) for each in zip(turns, calls, strict=True)]
+            alike = [
+                body.replace(f"send({peer},", f"send({message}.sender,")
+                for body, peer in zip(bodies, peers, strict=True)
+            ]
+            body = _dispatch(doc, message, peers, alike if len(set(alike)) == 1 else bodies)
+            snippet = _in_any_order(doc, statement, f"{{{', '.join(peers)}}}", _labels(doc, calls), message, body)
+            cost = 2.4 + 0.2 * abs(len(turns[-1]) - len(turns[0])) + 0.8 * (len(set(alike)) > 1)
+            yield scene.edit(cost, f"{reason}, and not in a fixed order", doc.replace(block[:end], snippet))

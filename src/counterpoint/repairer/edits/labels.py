@@ -1,0 +1,99 @@
+"""Accept or correct a label, or the peer that a message goes to or is expected from."""
+
+import ast
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+
+from counterpoint.protocol.steps import CRASHED, Receive, Send
+from counterpoint.repairer.document import Splice
+from counterpoint.repairer.edits.branching import count_down, reactions, widened
+from counterpoint.repairer.scene import Candidate, Scene, bare_call, calls_in, quoted
+
+
+def propose(scene: Scene) -> Iterator[Candidate]:
+    for agent, step, call in scene.receives():
+        for (sender, receiver), queue in scene.last.queues:
+            if receiver == agent and sender in step.sources:
+                found = next((label for label in queue if label not in scene.agent(agent).discards), queue[-1])
+                if not step.asks_for(found):
+                    yield from _correct(scene, agent, step, call, sender, found)
+                    yield from _accept(scene, agent, step, call, sender, found)
+        yield from _redirect(scene, agent, step, call)
+
+
+def _is_asked(scene: Scene, agent: int, sender: int, label: str) -> bool:
+    steps = (node.step for node in scene.agent(agent).nodes)
+    return any(isinstance(step, Receive) and sender in step.sources and label in step.labels for step in steps)
+
+
+def _renamed(scene: Scene, functions: list[ast.FunctionDef], old: str, new: str, *, within: str) -> list[Splice]:
+    """Rename a label in these calls, and in comparisons, but never in a piece of work or a decision."""
+    doc, kept = scene.doc, ("work", "decide", "send" if within == "receive" else "receive")
+    protected = {node for call in calls_in(functions, *kept) for node in ast.walk(call)}
+    protected -= {node for call in calls_in(functions, within) for node in call.args}
+    found = (node for function in functions for node in ast.walk(function) if isinstance(node, ast.Constant))
+    return [doc.substitute(node, quoted(new)) for node in found if node.value == old and node not in protected]
+
+
+def _correct(scene: Scene, agent: int, step: Receive, call: ast.Call, sender: int, found: str) -> Iterator[Candidate]:
+    """Two labels are taken for one only if they look alike, or if neither has a partner. "reject" is not "accept"."""
+    name, peer, sent = scene.agent(agent).group, scene.agent(sender).group, scene.labels([sender], agent)
+    is_orphan = not _is_asked(scene, agent, sender, found)
+    for wanted in step.labels if CRASHED not in (found, *step.labels[:1]) else ():
+        likeness = SequenceMatcher(None, found.lower(), wanted.lower()).ratio()
+        cost = 2 - likeness
+        if wanted not in sent and wanted != CRASHED:
+            reason = f"{name} waits for {found}, which {peer} sends, and not for {wanted}"
+            everywhere = _renamed(scene, scene.functions(agent), wanted, found, within="receive")
+            here = [each for each in everywhere if scene.doc.start(call) <= each.start < scene.doc.end(call)]
+            yield scene.edit(cost + (0 if is_orphan else 2), reason, *everywhere)
+            yield scene.edit(cost + 2.5, reason, *here)
+        if (is_orphan and (wanted not in sent or likeness >= 0.75)) or wanted not in sent:
+            reason = f"{peer} sends {wanted}, which {name} waits for, and not {found}"
+            splices = _renamed(scene, scene.functions(sender), found, wanted, within="send")
+            yield scene.edit(cost + (0.1 if is_orphan else 2.1), reason, *splices)
+            yield from (scene.edit(cost + 2.2, reason, each) for each in splices)
+
+
+def _accept(scene: Scene, agent: int, step: Receive, call: ast.Call, sender: int, found: str) -> Iterator[Candidate]:
+    doc, name, peer = scene.doc, scene.agent(agent).group, scene.agent(sender).group
+    text, statement = widened(scene, agent, step, call, found), doc.enclosing(call)[0]
+    # If the code already has a branch for the label, it was only left out of the list.
+    constants = (node.value for node in ast.walk(doc.function_of(call)) if isinstance(node, ast.Constant))
+    looks = not bare_call(statement, "receive")
+    cost = 1.5 if looks and found in constants else 3.2 if looks else 4.5
+    yield scene.edit(cost, f"{name} also accepts {found} from {peer}", doc.substitute(call, text))
+    for each in filter(
+        None, [*reactions(scene, agent, step, call, found), count_down(scene, agent, step, call, found)]
+    ):
+        yield scene.edit(
+            3.3 + each.cost, f"{name} also accepts {found} from {peer}, and then {each.words}", *each.splices
+        )
+
+
+def _redirect(scene: Scene, agent: int, step: Receive, call: ast.Call) -> Iterator[Candidate]:
+    """A message that this `receive` asks for lies in another queue."""
+    doc, name, sources = scene.doc, scene.agent(agent).group, call.args[0]
+    for (sender, receiver), queue in scene.last.queues:
+        for label in dict.fromkeys(filter(step.asks_for, queue)):
+            if receiver == agent and sender not in step.sources:
+                listed = sorted({scene.agent(each).group: each for each in (*step.sources, sender)}.values())
+                together = ", ".join("*" * bool(scene.index_name(each)) + scene.agent(each).group for each in listed)
+                for cost, text in [
+                    *((2.6, each) for each in scene.ways_to_name(agent, sender)),
+                    (3.5, f"[{together}]"),
+                ]:
+                    yield scene.edit(cost, f"{name} waits for {label} from {text}", doc.substitute(sources, text))
+            elif receiver != agent and sender in step.sources:
+                sends = (node for node in scene.history[sender] if node.step == Send(receiver, label))
+                for sending in filter(None, (doc.call_at(node.site) for node in sends)):
+                    for text in [*scene.ways_to_name(sender, agent), *_senders_heard(scene, sending)]:
+                        reason = f"{scene.agent(sender).group} sends {label} to {text}, which waits for it"
+                        yield from (scene.edit(2.8, reason, doc.substitute(to, text)) for to in sending.args[:1])
+
+
+def _senders_heard(scene: Scene, node: ast.AST) -> Iterator[str]:
+    """The senders of the messages that a function has in its variables."""
+    for call in calls_in([scene.doc.function_of(node)], "receive"):
+        if isinstance(named := scene.doc.parents[call], ast.Assign):
+            yield f"{scene.doc.source(named.targets[0])}.sender"

@@ -1,0 +1,61 @@
+"""Read the messages that are left in a queue."""
+
+from collections.abc import Iterator
+
+from counterpoint.protocol import Kind
+from counterpoint.protocol.steps import CRASHED
+from counterpoint.repairer.edits.branching import widened
+from counterpoint.repairer.scene import Candidate, Scene, bare_call, quoted
+
+
+def propose(scene: Scene) -> Iterator[Candidate]:
+    if scene.found.agent is not None:
+        return
+    cost = 1.5 if scene.found.kind is Kind.UNREAD_MESSAGE else 3
+    for (sender, receiver), queue in scene.last.queues:
+        left = [label for label in queue if label not in scene.agent(receiver).discards and label != CRASHED]
+        if left:
+            yield from _read(scene, sender, receiver, left, cost)
+            yield from _drain(scene, sender, receiver)
+    for agent, step, call in scene.receives():
+        doc, statement = scene.doc, scene.doc.enclosing(call)[0]
+        for label in {queue[0]: None for sender in step.sources if (queue := scene.last.queue(sender, agent))}:
+            if not step.asks_for(label) and step.timeout is None and label != CRASHED:
+                text, name = widened(scene, agent, step, call, label), doc.fresh(doc.function_of(call), "message")
+                rest = "" if bare_call(statement, "receive") else doc.snippet([statement], doc.substitute(call, name))
+                loop = doc.under(f"while {f'({name} := {text})' if rest else text}.label == {quoted(label)}:")
+                reason = f"{scene.agent(agent).group} reads past {label} to what it waits for"
+                yield scene.edit(3.25, reason, doc.replace([statement], loop, rest))
+
+
+def _from_each(scene: Scene, sender: int, receiver: int) -> Iterator[tuple[str, str]]:
+    """Ways to name the sender, each with the header of the loop that it needs, if any."""
+    if scene.index_name(sender):
+        member = scene.doc.fresh(scene.function(receiver), "member")
+        yield member, f"for {member} in {scene.agent(sender).group}:"
+    yield from ((each, "") for each in scene.ways_to_name(receiver, sender))
+
+
+def _read(scene: Scene, sender: int, receiver: int, left: list[str], cost: float) -> Iterator[Candidate]:
+    doc, sent = scene.doc, scene.labels([sender], receiver)
+    for rank, (source, header) in enumerate(_from_each(scene, sender, receiver)):
+        readings = [[[left[0]]], [[label] for label in left[:4]], [sent]]
+        for extra, reading in enumerate(readings):
+            text = "\n".join(f"receive({source}, {', '.join(map(quoted, labels))})" for labels in reading)
+            reason = f"{scene.agent(receiver).group} reads the {left[0]} that {scene.agent(sender).group} sends"
+            for distance, gap in scene.gaps(receiver):
+                splice = doc.insert(gap, doc.under(header, text) if header else text)
+                yield scene.edit(cost + distance + 0.3 * rank + 0.6 * extra, reason, splice)
+
+
+def _drain(scene: Scene, sender: int, receiver: int) -> Iterator[Candidate]:
+    """When the number of messages left varies, the sender marks the last, and the receiver reads up to the mark."""
+    doc, label = scene.doc, scene.new_label("end", receiver)
+    names = scene.agent(sender).group, scene.agent(receiver).group
+    reason = f"{names[0]} marks the end of its messages, and {names[1]} reads what is left up to there"
+    for to in scene.ways_to_name(sender, receiver):
+        marks = [doc.insert(gap, f"send({to}, {quoted(label)})") for gap in scene.exits(sender)]
+        for source, header in _from_each(scene, sender, receiver):
+            loop = doc.under(f"while receive({source}).label != {quoted(label)}:")
+            reads = [doc.insert(gap, doc.under(header, loop) if header else loop) for gap in scene.exits(receiver)]
+            yield scene.edit(5.5 if scene.found.kind is Kind.UNREAD_MESSAGE else 8, reason, *marks, *reads)

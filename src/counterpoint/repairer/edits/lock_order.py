@@ -1,0 +1,151 @@
+"""Order or merge acquisitions, and let go of a lock while waiting for something else."""
+
+import ast
+from collections.abc import Iterator
+from itertools import groupby, permutations
+
+from counterpoint.protocol.steps import Acquire
+from counterpoint.repairer.document import Document, Splice, blocks_of
+from counterpoint.repairer.scene import Candidate, Scene, bare_call, calls_in
+
+
+def propose(scene: Scene) -> Iterator[Candidate]:
+    for agent in scene.waiting():
+        node = scene.node(agent)
+        if not node.held:
+            continue
+        name = scene.agent(agent).group
+        # Of two agents that disagree on an order, the one that departs from the order of declaration gives way.
+        in_order = isinstance(node.step, Acquire) and min(node.step.resources, default=0) > max(node.held)
+        for statement in scene.statements(node.site):
+            if isinstance(node.step, Acquire) and node.step.verb == "acquire":
+                for candidate in _reorder(scene, name, statement):
+                    yield candidate._replace(cost=candidate.cost + 0.5 * in_order)
+            yield from _let_go(scene, agent, statement)
+
+
+def items_of(doc: Document, block: ast.With) -> list[str]:
+    return [doc.source(item.context_expr) for item in block.items]
+
+
+def with_items(doc: Document, block: ast.With, items: list[str]) -> Splice:
+    return Splice(doc.start(block.items[0].context_expr), doc.end(block.items[-1].context_expr), ", ".join(items))
+
+
+def _reorder(scene: Scene, name: str, statement: ast.stmt) -> Iterator[Candidate]:
+    doc = scene.doc
+    outers = [each for each in doc.enclosing(statement)[1:] if isinstance(each, ast.With)]
+    if isinstance(statement, ast.With):
+        items = items_of(doc, statement)
+        for cost, order in _orders(items):
+            yield scene.edit(cost, _takes(name, items, order), with_items(doc, statement, order))
+        for outer in outers:
+            yield from _reorder_nested(scene, name, outer, statement)
+    wanted = bare_call(statement, "acquire")
+    if wanted and not wanted.keywords:
+        listed = ", ".join(map(doc.source, wanted.args))
+        for earlier in calls_in([doc.function_of(statement)], "acquire"):
+            if earlier.lineno < wanted.lineno and not earlier.keywords:
+                both = doc.substitute(earlier.args[-1], f"{doc.source(earlier.args[-1])}, {listed}")
+                reason = (
+                    f"{name} takes {listed} in one step with {doc.source(earlier.args[0])}, so it never holds just one"
+                )
+                yield scene.edit(1.5, reason, both, doc.replace([statement]))
+        yield from _acquire_at_once(scene, name, statement, wanted)
+        if any(listed in items_of(doc, outer) for outer in outers):
+            releases = [each for each in doc.following(statement) if ast.unparse(each) == f"release({listed})"]
+            splices = [doc.replace([each]) for each in (statement, *releases[:1])]
+            yield scene.edit(2, f"{name} already holds {listed}, so it does not take it again", *splices)
+
+
+def _acquire_at_once(scene: Scene, name: str, statement: ast.stmt, call: ast.Call) -> Iterator[Candidate]:
+    loop = scene.doc.parents[statement]
+    if isinstance(loop, ast.For) and loop.body == [statement] and ast.unparse(loop.target) == ast.unparse(call.args[0]):
+        locks = scene.doc.source(loop.iter)
+        yield scene.edit(
+            1.5, f"{name} takes all of {locks} in one step", scene.doc.replace([loop], f"acquire(*{locks})")
+        )
+
+
+def _orders(items: list[str]) -> Iterator[tuple[float, list[str]]]:
+    if 2 <= len(items) <= 4:
+        yield from ((1, list(order)) for order in permutations(items) if list(order) != items)
+    if len(items) == 2:
+        yield 1.6, [f"{pick}({', '.join(items)})" for pick in ("min", "max")]
+    elif len(items) > 2:
+        yield 1.6, [f"sorted([{', '.join(items)}])[{at}]" for at in range(len(items))]
+
+
+def _takes(name: str, items: list[str], order: list[str]) -> str:
+    if sorted(items) == sorted(order):
+        return f"{name} takes {' before '.join(order)}, as the others do, so their waits cannot form a cycle"
+    return f"{name} takes {' and '.join(items)} in the order of their declaration, so the waits cannot form a cycle"
+
+
+def _reorder_nested(scene: Scene, name: str, outer: ast.With, inner: ast.With) -> Iterator[Candidate]:
+    doc = scene.doc
+    first, second = items_of(doc, outer), items_of(doc, inner)
+    unwrapped = doc.replace([inner], doc.snippet(inner.body))
+    if again := [item for item in second if item in first]:
+        rest = [item for item in second if item not in first]
+        reason = f"{name} already holds {again[0]}, so it does not take it again"
+        yield scene.edit(1.5, reason, with_items(doc, inner, rest) if rest else unwrapped)
+        return
+    for cost, order in [*_orders(first + second)]:
+        reason = _takes(name, first + second, order)
+        if outer.body == [inner]:
+            halves = with_items(doc, outer, order[: len(first)]), with_items(doc, inner, order[len(first) :])
+            yield scene.edit(cost, reason, *halves)
+        else:
+            yield scene.edit(cost + 1, reason, with_items(doc, outer, order), unwrapped)
+
+
+def _let_go(scene: Scene, agent: int, statement: ast.stmt) -> Iterator[Candidate]:
+    """These open a critical section up, so they cost more than a move that keeps it whole."""
+    doc, name = scene.doc, scene.agent(agent).group
+    for block in doc.enclosing(statement)[1:]:
+        if isinstance(block, ast.With):
+            items = items_of(doc, block)
+            for locks in dict.fromkeys([tuple(items), *((item,) for item in items)]):
+                body = _narrowed(doc, block.body, list(locks))
+                if "with " in body:
+                    kept = [item for item in items if item not in locks]
+                    reason = f"{name} holds {', '.join(locks)} only for the work that needs it, and not while it waits"
+                    text = doc.under(f"with {', '.join(kept)}:", body) if kept else body
+                    yield scene.edit(4.5, reason, doc.replace([block], text))
+    if not blocks_of(statement):
+        held = [doc.source(each) for call in calls_in([doc.function_of(statement)], "acquire") for each in call.args]
+        held += [
+            item for block in doc.enclosing(statement) if isinstance(block, ast.With) for item in items_of(doc, block)
+        ]
+        for lock in dict.fromkeys(held):
+            around = doc.replace([statement], f"release({lock})", doc.snippet([statement]), f"acquire({lock})")
+            yield scene.edit(5, f"{name} lets go of {lock} while it waits, and then takes it again", around)
+
+
+def _narrowed(doc: Document, block: list[ast.stmt], locks: list[str]) -> str:
+    """A block in which only the stretches that work, and do not wait, hold these locks."""
+
+    def waits(nodes: list[ast.AST]) -> bool:
+        return bool(calls_in(nodes, "receive", "send", "take", "acquire", "acquire_any")) or any(
+            isinstance(each, ast.With) for node in nodes for each in ast.walk(node)
+        )
+
+    parts = []
+    for waiting, group in groupby(block, key=lambda node: waits([node])):
+        stretch = list(group)
+        if not waiting:
+            works = calls_in(stretch, "work", *doc.functions)
+            parts.append(
+                doc.under(f"with {', '.join(locks)}:", doc.snippet(stretch)) if works else doc.snippet(stretch)
+            )
+            continue
+        for node in stretch:
+            changes = [doc.replace(inner, _narrowed(doc, inner, locks)) for inner in _inner_blocks(doc, node)]
+            parts.append(doc.snippet([node], *changes))
+    return "\n".join(parts)
+
+
+def _inner_blocks(doc: Document, node: ast.stmt) -> Iterator[list[ast.stmt]]:
+    for block in [case.body for case in node.cases] if isinstance(node, ast.Match) else filter(None, blocks_of(node)):
+        yield from _inner_blocks(doc, block[0]) if doc.is_elif(block[0]) else [block]
