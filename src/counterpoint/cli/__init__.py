@@ -2,67 +2,74 @@
 
 import gc
 import io
-import os
 import sys
 from importlib import import_module
-from typing import Annotated, NoReturn
 
-import typer
+import click
 
 from counterpoint import __version__
-from counterpoint.cli.output import Exit, report_error, say, warn
+from counterpoint.cli.output import Exit, report_error, warn
 from counterpoint.errors import CounterpointError
 
-# Each command, under its heading in the help, and the module that has a function of that name.
+# Each command under its heading in the help, with the module that defines it.
 _COMMANDS = {
     "Check a protocol": {"demo": "demo", "check": "check", "repair": "repair"},
     "Run a team": {"run": "run"},
 }
+_MODULES = {name: module for group in _COMMANDS.values() for name, module in group.items()}
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        say(f"counterpoint {__version__}")
-        raise typer.Exit
+class _Commands(click.Group):
+    """Imports only the command that is asked for, and lists them all by task."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        command: click.Command = getattr(import_module(f"{__name__}.{_MODULES[cmd_name]}"), f"{cmd_name}_command")
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, names in _COMMANDS.items():
+            commands = {name: command for name in names if (command := self.get_command(ctx, name))}
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(8), each.get_short_help_str(90)) for name, each in commands.items()])
+
+    def invoke(self, ctx: click.Context) -> None:
+        as_json = "--json" in ctx.args
+        try:
+            code = super().invoke(ctx)
+        except CounterpointError as error:
+            report_error(error, as_json=as_json)
+            code = Exit.BAD_INPUT
+        except (KeyboardInterrupt, click.Abort):
+            warn("\nInterrupted.")
+            code = Exit.INTERRUPTED
+        except MemoryError:
+            warn("There is not enough memory. Try a smaller input, or free some.")
+            code = Exit.INCONCLUSIVE
+        ctx.exit(code or Exit.OK)
 
 
-def _root(
-    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
-) -> None:
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="counterpoint", message="%(prog)s %(version)s")
+def command() -> None:
     """Find coordination bugs in rare interleavings, and prove them with a trace.
 
     Exit codes: 0 all is well, 1 a fault was found, 2 bad input, 3 no answer within the limits.
     """
 
 
-def build_app(wanted: str | None = None) -> typer.Typer:
-    """Build the command line. If `wanted` is a command, the others are left out, which starts faster."""
-    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-    app.callback()(_root)
-    commands = [(panel, name, module) for panel, group in _COMMANDS.items() for name, module in group.items()]
-    for panel, name, module in [command for command in commands if command[1] == wanted] or commands:
-        app.command(name, rich_help_panel=panel)(getattr(import_module(f"{__name__}.{module}"), f"{name}_command"))
-    return app
-
-
-def main() -> NoReturn:
+def main() -> None:
     gc.set_threshold(50_000)  # Compiling makes many objects and next to no cycles.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        build_app(sys.argv[1] if sys.argv[1:] else None)(prog_name="counterpoint")
-    except CounterpointError as error:
-        report_error(error, as_json="--json" in sys.argv)
-        sys.exit(Exit.BAD_INPUT)
-    except KeyboardInterrupt:
-        sys.exit(Exit.INTERRUPTED)
-    except MemoryError:
-        warn("There is not enough memory. Try a smaller input, or free some.")
-        sys.exit(Exit.INCONCLUSIVE)
+        command(prog_name="counterpoint")
     except Exception:
-        # Python's own exit code, 1, would read as a verdict.
         sys.excepthook(*sys.exc_info())
         warn("This is a bug in Counterpoint. Please report it, with the input.")
-        sys.exit(getattr(os, "EX_SOFTWARE", 70))
-    sys.exit(Exit.OK)
+        sys.exit(Exit.OUR_BUG)  # Python's own exit code, 1, would read as a verdict.

@@ -1,59 +1,44 @@
 """`counterpoint check`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Any
 
-import typer
+import click
 
 from counterpoint import __version__
+from counterpoint.checker import CheckResult, check
 from counterpoint.cli import options, reports
 from counterpoint.cli.output import Exit, progress_line, report_error, say_json, worst
 from counterpoint.errors import CounterpointError, Place
 from counterpoint.files import write_atomically
-
-if TYPE_CHECKING:
-    from counterpoint.checker import CheckResult
-    from counterpoint.protocol import Protocol
+from counterpoint.protocol import Protocol, load
 
 
+@click.command("check")
+@click.argument("files", nargs=-1, required=True, type=options.PATH, metavar="FILE...")
+@options.as_json
+@options.constants
+@options.crashes
+@options.strict
+@options.timeouts
+@click.option("--no-reduce", "reduce", flag_value=False, default=True, help="Visit every state. Slower, same verdict.")
+@click.option("--html", type=options.PATH, metavar="FILE", help="Write a page to step through the trace.")
+@click.option("--sarif", type=options.PATH, metavar="FILE", help="Write SARIF, for code scanning.")
+@click.option("--jobs", type=int, metavar="N", help="Threads. No result depends on it.")
+@options.limits
 def check_command(
-    files: Annotated[list[Path], typer.Argument(help="Protocols.", metavar="FILE...", readable=False)],
-    as_json: options.Json = False,
-    settings: options.Set = None,
-    crashes: options.Crashes = 0,
-    strict: options.Strict = False,
-    no_timeouts: options.NoTimeouts = False,
-    no_reduce: Annotated[bool, typer.Option("--no-reduce", help="Visit every state. Slower, same verdict.")] = False,
-    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a page to step through the trace.")] = None,
-    sarif: Annotated[Path | None, typer.Option(metavar="FILE", help="Write SARIF, for code scanning.")] = None,
-    jobs: Annotated[int | None, typer.Option(metavar="N", help="Threads. No result depends on it.")] = None,
-    states_max: options.StatesMax = None,
-    memory_mb_max: options.MemoryMbMax = None,
-    seconds_max: options.SecondsMax = None,
-    queue_max: options.QueueMax = None,
-) -> None:
-    """Search every schedule of a protocol for deadlocks and broken requirements."""
+    files: list[Path], as_json: bool, constants: dict[str, Any], html: Path | None, sarif: Path | None, **flags: Any
+) -> Exit:
+    """Search every schedule for deadlocks and broken requirements."""
     if html and len(files) > 1:
         raise CounterpointError("--html writes the page of one protocol. Check one file at a time, or use --sarif.")
     options.protect(files, html, sarif)
-    constants, limits = options.constants(settings), options.limits(states_max, memory_mb_max, seconds_max, queue_max)
     outcomes: list[CheckResult | CounterpointError] = []
     for file in files:
         try:
-            with progress_line() as show:
-                from counterpoint import check, load
-
-                protocol = load(file, constants=constants)
-                result = check(
-                    protocol,
-                    crashes=crashes,
-                    strict=strict,
-                    timeouts=not no_timeouts,
-                    reduce=not no_reduce,
-                    limits=limits,
-                    jobs=jobs,
-                    progress=lambda progress, show=show: show(reports.progress_text(progress)),  # type: ignore[misc]
-                )
+            protocol = load(file, constants=constants)
+            with progress_line(reports.progress_text) as progress:
+                result = check(protocol, progress=progress, **flags)
             if html:
                 _write_page(html, protocol, result)
         except CounterpointError as error:
@@ -64,27 +49,26 @@ def check_command(
         outcomes.append(result)
     if sarif:
         _write_sarif(sarif, files, outcomes)
-    codes = [
-        Exit.BAD_INPUT if isinstance(each, CounterpointError) else reports.EXITS[each.verdict] for each in outcomes
-    ]
-    raise typer.Exit(worst(codes))
+    return worst(
+        [reports.EXITS[each.verdict] if isinstance(each, CheckResult) else Exit.BAD_INPUT for each in outcomes]
+    )
 
 
-def _write_page(path: Path, protocol: "Protocol", result: "CheckResult") -> None:
+def _write_page(path: Path, protocol: Protocol, result: CheckResult) -> None:
     from counterpoint.trace import Listing, Trace
-    from counterpoint.trace.html import page_data, render_page
+    from counterpoint.trace.html import Tone, page_data, render_page
 
     if violation := result.violation:
         data = page_data(violation.trace, title=result.path, status=violation.kind, tone="bad", summary=violation.cause)
     else:
         trace = Trace(agents=(), events=(), source=Listing(result.path, protocol.source.text))
         summary = result.reason or f"The search was complete, after {result.states:,} states, and found no violation."
-        tone = "good" if result.verified else "neutral"
-        data = page_data(trace, title=result.path, status=result.verdict, tone=tone, summary=summary)  # type: ignore[arg-type]
+        tone: Tone = "good" if result.verified else "neutral"
+        data = page_data(trace, title=result.path, status=result.verdict, tone=tone, summary=summary)
     write_atomically(path, render_page(data))
 
 
-def _write_sarif(path: Path, files: list[Path], outcomes: "list[CheckResult | CounterpointError]") -> None:
+def _write_sarif(path: Path, files: list[Path], outcomes: list[CheckResult | CounterpointError]) -> None:
     import json
 
     from counterpoint.trace.sarif import Alert, sarif

@@ -2,14 +2,15 @@
 
 from importlib.resources import files
 
-import typer
+import click
 
 from counterpoint.cli import reports
-from counterpoint.cli.output import say
+from counterpoint.cli.output import Exit, say
 from counterpoint.trace.terminal import paint
 
 
-def demo_command() -> None:
+@click.command("demo")
+def demo_command() -> Exit:
     """Check, repair and run a faulty protocol, to see what Counterpoint does."""
     from counterpoint import loads, repair, simulate
 
@@ -29,7 +30,7 @@ def demo_command() -> None:
     _heading("4. Run", "stand-in agents play it, and the monitor checks each step")
     run = simulate(loads(result.text, path=name), seed=1)
     reports.show_simulation(name, run)
-    raise typer.Exit(reports.EXITS[run.status if result.after.verified else result.after.verdict])
+    return reports.EXITS[run.status if result.after.verified else result.after.verdict]
 
 
 def _heading(title: str, text: str) -> None:

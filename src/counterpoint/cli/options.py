@@ -1,52 +1,24 @@
 """The arguments and flags that several commands share, so that each means the same everywhere."""
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from counterpoint.errors import CounterpointError, Place
 
-if TYPE_CHECKING:
-    from counterpoint.checker import Limits
+Command = Callable[..., Any]
 
-File = Annotated[Path, typer.Argument(help="A protocol.", metavar="FILE", readable=False)]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Set = Annotated[list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Replace a constant. Repeatable.")]
-Crashes = Annotated[int, typer.Option(min=0, metavar="K", help="Up to K agents may stop for good.")]
-Strict = Annotated[bool, typer.Option("--strict", help="Also report a run that can go on for ever.")]
-NoTimeouts = Annotated[bool, typer.Option("--no-timeouts", help="Let no timeout above 0 fire.")]
-Seed = Annotated[int, typer.Option(metavar="N", help="Decides every random choice.")]
+PATH = click.Path(path_type=Path, readable=False)  # Whoever opens it reports what is wrong with it.
 
 
-def _limit(text: str) -> Any:
-    return typer.Option(metavar="N", help=text, rich_help_panel="Limits")
-
-
-StatesMax = Annotated[int | None, _limit("The most states to store (default 50,000,000).")]
-MemoryMbMax = Annotated[int | None, _limit("The most megabytes for the search (default 4,096).")]
-SecondsMax = Annotated[float | None, _limit("The longest time to search (default 300).")]
-QueueMax = Annotated[int | None, _limit("The longest queue (default: more than agents without loops can reach).")]
-
-
-def limits(states: int | None, memory_mb: int | None, seconds: float | None, queue: int | None) -> "Limits":
-    from counterpoint.checker import Limits
-
-    given: dict[str, Any] = {
-        "states_max": states,
-        "memory_mb_max": memory_mb,
-        "seconds_max": seconds,
-        "queue_max": queue,
-    }
-    return Limits(**{name: value for name, value in given.items() if value is not None})
-
-
-def constants(settings: list[str] | None) -> dict[str, Any]:
+def _constants(context: click.Context, parameter: click.Parameter, settings: tuple[str, ...]) -> dict[str, Any]:
     """Read each `NAME=VALUE`. A value is a Python literal, or else a string."""
     found = {}
-    for setting in settings or ():
+    for setting in settings:
         name, equals, text = setting.partition("=")
         if not equals:
             raise CounterpointError(f"--set {setting} has no value. Write it as NAME=VALUE, as in --set WRITERS=3.")
@@ -57,11 +29,48 @@ def constants(settings: list[str] | None) -> dict[str, Any]:
     return found
 
 
+file = click.argument("file", type=PATH)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+constants = click.option(
+    "--set", "constants", multiple=True, metavar="NAME=VALUE", callback=_constants, help="Replace a constant."
+)
+crashes = click.option(
+    "--crashes", type=click.IntRange(0), default=0, metavar="K", help="Up to K agents may stop for good."
+)
+strict = click.option("--strict", is_flag=True, help="Also report a run that can go on for ever.")
+timeouts = click.option(
+    "--no-timeouts", "timeouts", flag_value=False, default=True, help="Let no timeout above 0 fire."
+)
+seed = click.option("--seed", default=0, metavar="N", help="Decides every random choice.")
+
+_LIMITS = {
+    "states_max": (int, "The most states to store. Default: 50,000,000."),
+    "memory_mb_max": (int, "The most megabytes for a search. Default: 4,096."),
+    "seconds_max": (float, "The most seconds for a search. Default: 300."),
+    "queue_max": (int, "The longest queue. Default: more than agents without loops can reach."),
+}
+
+
+def limits(command: Command) -> Command:
+    """Add a flag for each limit of a search, and give the command one `limits`."""
+
+    @wraps(command)
+    def with_limits(**arguments: Any) -> Any:
+        from counterpoint.checker import Limits
+
+        given = {name: value for name in _LIMITS if (value := arguments.pop(name)) is not None}
+        return command(limits=Limits(**given), **arguments)
+
+    decorated: Command = with_limits
+    for name, (kind, text) in reversed(_LIMITS.items()):
+        decorated = click.option(f"--{name.replace('_', '-')}", type=kind, metavar="N", help=text)(decorated)
+    return decorated
+
+
 def protect(inputs: Iterable[Path], *outputs: Path | None) -> None:
     """Refuse to write a report over one of the files that it is about."""
     read = {path.resolve() for path in inputs}
     for output in outputs:
         if output and output.resolve() in read:
-            raise CounterpointError(
-                "This is also an input, and would be lost. Write to another file.", Place(str(output))
-            )
+            message = "This is also an input, and would be lost. Write to another file."
+            raise CounterpointError(message, Place(str(output)))

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from enum import IntEnum
 from typing import Any
 
-import typer
+import click
 
 from counterpoint.errors import CounterpointError
 from counterpoint.trace.terminal import paint, printable
@@ -19,6 +19,7 @@ class Exit(IntEnum):
     FAULT = 1
     BAD_INPUT = 2
     INCONCLUSIVE = 3
+    OUR_BUG = 70
     INTERRUPTED = 130
 
 
@@ -28,7 +29,7 @@ def worst(codes: list[Exit]) -> Exit:
 
 def say(text: str = "", *, err: bool = False) -> None:
     """Print text that has been through `paint` or `printable`."""
-    typer.echo(text, err=err, color=False if os.environ.get("NO_COLOR") else None)
+    click.echo(text, err=err, color=False if os.environ.get("NO_COLOR") else None)
 
 
 def warn(text: str) -> None:
@@ -57,22 +58,19 @@ def count(number: int, noun: str) -> str:
 
 
 @contextmanager
-def progress_line() -> Iterator[Callable[[str], None]]:
-    """Give a function that rewrites one line on a terminal, and writes every tenth to a log. Ctrl-C ends it cleanly."""
+def progress_line(describe: Callable[[Any], str]) -> Iterator[Callable[[Any], None]]:
+    """Give a function that rewrites one line on a terminal, and writes every tenth to a log."""
     calls, on_terminal = 0, sys.stderr.isatty()
 
-    def show(text: str) -> None:
+    def show(progress: Any) -> None:
         nonlocal calls
         calls += 1
         if on_terminal or calls % 10 == 0:
-            line = printable(text)
+            line = printable(describe(progress))
             print(f"\r\x1b[K{line[: width() - 1]}" if on_terminal else f"{line}\n", end="", file=sys.stderr, flush=True)
 
     try:
         yield show
-    except KeyboardInterrupt:
-        warn("\nInterrupted, with no verdict.")
-        raise typer.Exit(Exit.INTERRUPTED) from None
     finally:
         if on_terminal and calls:
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)

@@ -1,53 +1,45 @@
 """`counterpoint repair`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Any
 
-import typer
+import click
 
 from counterpoint.cli import options, reports
-from counterpoint.cli.output import count, progress_line, say, say_json
+from counterpoint.cli.output import Exit, count, progress_line, say, say_json
 from counterpoint.errors import CounterpointError, Place
 from counterpoint.files import read_text, write_atomically
+from counterpoint.protocol import loads
+from counterpoint.protocol.limits import FILE_BYTES_MAX
+from counterpoint.repairer import RepairResult, repair
 
-if TYPE_CHECKING:
-    from counterpoint.repairer import RepairResult
 
-
+@click.command("repair")
+@options.file
+@click.option("--out", type=options.PATH, metavar="FILE", help="Write the repaired protocol here.")
+@click.option("--write", is_flag=True, help="Change the file itself.")
+@options.as_json
+@options.constants
+@options.crashes
+@options.strict
+@options.timeouts
+@click.option(
+    "--edits-max", type=click.IntRange(1), default=8, metavar="N", help="The most edits to chain. Default: 8."
+)
+@click.option("--budget", type=click.FloatRange(0), default=60, metavar="SECONDS", help="When to give up. Default: 60.")
+@options.limits
 def repair_command(
-    file: options.File,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the repaired protocol here.")] = None,
-    write: Annotated[bool, typer.Option("--write", help="Change the file itself.")] = False,
-    as_json: options.Json = False,
-    settings: options.Set = None,
-    crashes: options.Crashes = 0,
-    strict: options.Strict = False,
-    no_timeouts: options.NoTimeouts = False,
-    edits_max: Annotated[int, typer.Option(min=1, metavar="N", help="The most edits to chain.")] = 8,
-    budget: Annotated[float, typer.Option(min=0, metavar="SECONDS", help="How long to look for edits.")] = 60,
-    states_max: options.StatesMax = None,
-    memory_mb_max: options.MemoryMbMax = None,
-    seconds_max: options.SecondsMax = None,
-    queue_max: options.QueueMax = None,
-) -> None:
-    """Mend a protocol from its counterexamples. Prints a diff, and changes no file unless you ask."""
-    from counterpoint import loads, repair
-    from counterpoint.protocol.limits import FILE_BYTES_MAX
+    file: Path, out: Path | None, write: bool, as_json: bool, constants: dict[str, Any], **flags: Any
+) -> Exit:
+    """Mend a protocol from its counterexamples.
 
+    Prints a diff and the reason for each edit, and changes no file unless you ask.
+    """
     if out and write:
         raise CounterpointError("--out and --write both say where the repair goes. Give one of them.")
     original = read_text(file, bytes_max=FILE_BYTES_MAX)
-    with progress_line() as show:
-        result = repair(
-            loads(original.text, path=str(file), constants=options.constants(settings)),
-            crashes=crashes,
-            strict=strict,
-            timeouts=not no_timeouts,
-            limits=options.limits(states_max, memory_mb_max, seconds_max, queue_max),
-            edits_max=edits_max,
-            budget=budget,
-            progress=lambda tried: show(f"{count(tried, 'edit')} tried"),
-        )
+    with progress_line(lambda tried: f"{count(tried, 'edit')} tried") as progress:
+        result = repair(loads(original.text, path=str(file), constants=constants), progress=progress, **flags)
     target = (out or (file if write and result.edits else None)) if result.after.verified else None
     if target and write and read_text(file, bytes_max=FILE_BYTES_MAX) != original:
         raise CounterpointError(
@@ -56,10 +48,10 @@ def repair_command(
     if target:
         write_atomically(target, original.encode(result.text))
     say_json({**result.to_json(), "written": target and str(target)}) if as_json else _show(result, target)
-    raise typer.Exit(reports.EXITS[result.after.verdict])
+    return reports.EXITS[result.after.verdict]
 
 
-def _show(result: "RepairResult", target: Path | None) -> None:
+def _show(result: RepairResult, target: Path | None) -> None:
     if not result.edits:
         reports.show_check(result.before)
         reports.paragraph(result.reason or "There is nothing to repair.")

@@ -12,9 +12,11 @@ if TYPE_CHECKING:
     from counterpoint.runtime.simulation import Simulation
 
 EXITS = {
-    **dict.fromkeys(("verified", "finished"), Exit.OK),
-    **dict.fromkeys(("violated",), Exit.FAULT),
-    **dict.fromkeys(("inconclusive", "unfinished"), Exit.INCONCLUSIVE),
+    "verified": Exit.OK,
+    "finished": Exit.OK,
+    "violated": Exit.FAULT,
+    "inconclusive": Exit.INCONCLUSIVE,
+    "unfinished": Exit.INCONCLUSIVE,
 }
 _STYLES: dict[Exit, Style] = {Exit.OK: "green", Exit.FAULT: "red", Exit.INCONCLUSIVE: "yellow"}
 _DIFF_STYLES: dict[str, Style] = {"+": "green", "-": "red", "@": "dim"}

@@ -1,30 +1,31 @@
 """`counterpoint run`."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Any
 
-import typer
+import click
 
+import counterpoint
 from counterpoint.cli import options, reports
-from counterpoint.cli.output import say_json
+from counterpoint.cli.output import Exit, say_json
 from counterpoint.errors import CounterpointError
 
 
-def run_command(
-    file: options.File,
-    simulate: Annotated[bool, typer.Option("--simulate", help="Let seeded stand-ins play every role.")] = False,
-    seed: options.Seed = 0,
-    as_json: options.Json = False,
-    settings: options.Set = None,
-    crashes: options.Crashes = 0,
-    no_timeouts: options.NoTimeouts = False,
-    steps_max: Annotated[int, typer.Option(min=1, metavar="N", help="Stop a simulation after N steps.")] = 100_000,
-) -> None:
+@click.command("run")
+@options.file
+@click.option("--simulate", is_flag=True, help="Let seeded stand-ins play every role.")
+@options.seed
+@options.as_json
+@options.constants
+@options.crashes
+@options.timeouts
+@click.option(
+    "--steps-max", type=click.IntRange(1), default=100_000, metavar="N", help="Stop a simulation after N steps."
+)
+def run_command(file: Path, simulate: bool, as_json: bool, constants: dict[str, Any], **flags: Any) -> Exit:
     """Run a protocol under the monitor."""
-    import counterpoint
-
     if not simulate:
         raise CounterpointError("Nobody would play the agents. Add --simulate for seeded stand-ins.")
-    protocol = counterpoint.load(file, constants=options.constants(settings))
-    run = counterpoint.simulate(protocol, seed=seed, crashes=crashes, timeouts=not no_timeouts, steps_max=steps_max)
+    run = counterpoint.simulate(counterpoint.load(file, constants=constants), **flags)
     say_json({"file": str(file), **run.to_json()}) if as_json else reports.show_simulation(str(file), run)
-    raise typer.Exit(reports.EXITS[run.status])
+    return reports.EXITS[run.status]

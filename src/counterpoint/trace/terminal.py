@@ -21,7 +21,7 @@ def printable(text: str) -> str:
 
 
 def paint(text: str, style: Style) -> str:
-    """Make text safe and give it a colour. `typer.echo` takes the colour out again where there is no terminal."""
+    """Make text safe and give it a colour. `click.echo` takes the colour out again where there is no terminal."""
     return printable(text) if style == "plain" else f"\x1b[{_CODES[style]}m{printable(text)}\x1b[0m"
 
 

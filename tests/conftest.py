@@ -1,0 +1,25 @@
+import pytest
+from support import program
+
+
+@pytest.fixture(scope="module")  # Playwright runs an event loop, which must not outlast the tests that need it.
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    path = program("chromium", "chromium-browser", "google-chrome")
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=path, args=quiet)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def page(browser):
+    """A browser tab. An error in the page's script, or a refusal by its security policy, fails the test."""
+    page, errors = browser.new_page(viewport={"width": 1280, "height": 720}), []
+    page.on("pageerror", lambda error: errors.append(str(error)))
+    page.on("console", lambda message: "Content Security Policy" in message.text and errors.append(message.text))
+    yield page
+    page.close()
+    assert not errors

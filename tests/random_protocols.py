@@ -1,0 +1,133 @@
+"""Small random protocols that use every step, requirement and declaration.
+
+Steps drawn one by one nearly always deadlock, which would test little. So most come in pairs that fit, such as a
+send and its receive, laid down in one global order. A few stray steps and a little shuffling then break some of them.
+"""
+
+import random
+
+LABELS = ["a", "b"]
+NAMES = ["w0", "w1", "w2"]
+
+
+def random_flags(rng):
+    return {"crashes": rng.choice([0, 0, 0, 1, 1, 2]), "timeouts": rng.random() < 0.8}
+
+
+def random_protocol(seed):
+    return _Generator(random.Random(seed)).text()
+
+
+def _under(header, lines):
+    return [header, *(f"    {line}" for line in lines or ["pass"])]
+
+
+class _Generator:
+    def __init__(self, rng):
+        self.rng = rng
+        self.agents = [f"p{number}" for number in range(rng.randint(2, 4))]
+        self.blocks = {agent: [] for agent in self.agents}
+        self.tolerant = rng.random() < 0.4  # Its agents look out for crashes.
+        self.named = []
+
+    def chance(self, probability):
+        return self.rng.random() < probability
+
+    def text(self):
+        rng = self.rng
+        patterns = [self.message, self.branch, self.join, self.stream, self.poll, self.locks, self.supply, self.work]
+        for _ in range(rng.randint(2, 5)):
+            rng.choice([*patterns, self.work, self.locks, self.stray])(*rng.sample(self.agents, 2))
+        lines = ["x = Lock()", "y = Lock()", f"pool = Pool({rng.randint(1, 2)})", f"stock = Stock({rng.randint(0, 2)})"]
+        if self.named and self.chance(0.2):
+            lines.append(f"goal({', '.join(map(repr, rng.sample(self.named, min(2, len(self.named)))))})")
+        lines += ["def use(lock, name='use'):", "    with lock:", "        return work(name, uses=[lock])"]
+        lines += ["def never_called():", *(f"    work({name!r})" for name in NAMES)]
+        for agent, blocks in self.blocks.items():
+            if len(blocks) > 1 and self.chance(0.15):
+                rng.shuffle(blocks)
+            options = [f"discards={rng.sample([*LABELS, 'note'], 2)}"] * self.chance(0.3)
+            options += [f"inbox={rng.randint(1, 2)}"] * self.chance(0.4) + ["reliable=True"] * self.chance(0.3)
+            lines += [f"@agent({', '.join(options)})", *_under(f"def {agent}():", [s for each in blocks for s in each])]
+        if self.chance(0.15):
+            lines += ["@agent(count=2)", *_under("def crew(i):", ["use([x, y, pool][i + 1])"])]
+        return "\n".join(lines) + "\n"
+
+    def receive(self, source, *labels, timeout=None):
+        labels = [*labels, "crashed"] if self.tolerant else labels if self.chance(0.8) else []
+        return f"receive({', '.join([source, *map(repr, labels), *[f'timeout={timeout}'] * (timeout is not None)])})"
+
+    def piece(self):
+        rng, name = self.rng, self.rng.choice(NAMES)
+        options = [f"after={[rng.choice(self.named)]}"] if self.named and self.chance(0.35) else []
+        options += [f"{kind}={[rng.choice(NAMES)]}" for kind in ("undoes", "excludes") if self.chance(0.12)]
+        self.named.append(name)
+        return f"work({', '.join([repr(name), *options, *['may_fail=True'] * self.chance(0.15)])})"
+
+    def message(self, one, other):
+        label = self.rng.choice(LABELS)
+        self.blocks[one].append([self.piece()] * self.chance(0.5) + [f"send({other}, {label!r})"])
+        self.blocks[other].append([self.receive(one, label)] + [self.piece()] * self.chance(0.5))
+
+    def branch(self, one, other):
+        self.blocks[one].append([f"send({other}, decide('Which?', 'a', 'b'))"])
+        cases = _under("case 'a':", [self.piece()]) + _under("case _:", self.lock_use() * self.chance(0.5))
+        self.blocks[other].append(_under(f"match {self.receive(one, *LABELS)}.label:", cases))
+
+    def join(self, hub, _):
+        others = [agent for agent in self.agents if agent != hub]
+        for agent in others:
+            self.blocks[agent].append([f"send({hub}, 'a')"])
+        body = [f"last = {self.receive('pending', 'a')}.sender", "pending.remove(last)"]
+        check = [f"assert last == {others[0]}"] * self.chance(0.15)
+        self.blocks[hub].append([f"pending = {{{', '.join(others)}}}", *_under("while pending:", body), *check])
+
+    def stream(self, one, other):
+        acknowledged = self.chance(0.7)
+        body = [f"send({other}, 'a')"] + [self.receive(other, "b")] * acknowledged
+        self.blocks[one].append([*_under("while decide('More?'):", body), f"send({other}, 'b')"])
+        body = self.lock_use() * self.chance(0.3) + [f"send({one}, 'b')"] * acknowledged
+        self.blocks[other].append(_under(f"while {self.receive(one, *LABELS)}.label == 'a':", body))
+
+    def poll(self, one, other):
+        call = self.receive(one, "a", timeout=self.rng.choice([0, 5]))
+        self.blocks[one].append([f"send({other}, 'note')"] * self.chance(0.2) + [f"send({other}, 'a')"])
+        self.blocks[other].append(_under(f"{self.rng.choice(['while', 'if'])} not {call}:", [self.piece()]))
+
+    def lock_use(self):
+        rng = self.rng
+        first, second = rng.sample(["x", "y", "pool"], 2)
+        timeout = rng.choice([0, 5])
+        return rng.choice(
+            [
+                [f"use({first})"],
+                _under(f"with {first}, {second}:", [self.piece()] * self.chance(0.5)),
+                [f"acquire({first}, {second})", f"release({first})", f"release({second})"],
+                [f"got = acquire_any({first}, {second})", "work('any', uses=[got])", "release(got)"],
+                _under(f"if got := acquire_any({first}, {second}, timeout={timeout}):", ["release(got)"]),
+                _under(f"if acquire({first}, timeout={timeout}):", [f"release({first})"])
+                + _under("else:", [self.piece()]),
+                [*_under(f"while not acquire({first}, timeout={timeout}):", []), f"release({first})"],
+            ]
+        )
+
+    def locks(self, one, other):
+        self.blocks[one].append(self.lock_use())
+        blocks = self.blocks[other]
+        blocks.append(_under("with x:", blocks.pop()) if blocks and self.chance(0.3) else self.lock_use())
+
+    def supply(self, one, other):
+        self.blocks[one].append(["put(stock)"])
+        self.blocks[other].append(
+            ["take(stock)"] if self.chance(0.5) else _under("if not take(stock, 0):", [self.piece()])
+        )
+
+    def work(self, one, other):
+        self.blocks[one].append([self.piece()])
+        self.blocks[other].append(_under("for _ in range(2):", [self.piece()]) if self.chance(0.2) else [self.piece()])
+
+    def stray(self, one, other):
+        steps = ["acquire(y)", "release(x)", "work('bare', uses=[pool])", f"send({other}, 'b')", f"send({one}, 'a')"]
+        steps += [self.receive(other, "b"), "take(stock)", "return", self.piece()]
+        header = self.rng.choice(["if decide('Stray?'):", "if decide('Stray?'):", "if True:", "while True:"])
+        self.blocks[one].append(_under(header, [self.rng.choice(steps)]))
