@@ -10,12 +10,13 @@ import io
 import re
 import tokenize
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, chain, count
 from typing import NamedTuple
 
 from counterpoint.protocol.source import Site, Source
 
 EXITS = (ast.Return, ast.Break, ast.Continue)
+LOOPS = (ast.While, ast.For)
 
 
 class Splice(NamedTuple):
@@ -25,18 +26,24 @@ class Splice(NamedTuple):
 
 
 class Gap(NamedTuple):
-    """A place for a statement. An empty block is the `else` that an `if` does not have yet."""
+    """A place for a statement. An empty block is the `else` that an `if` or a loop does not have yet."""
 
     owner: ast.AST
     block: list[ast.stmt]
     position: int
 
     @property
+    def next(self) -> ast.stmt | None:
+        return self.block[self.position] if self.position < len(self.block) else None
+
+    @property
     def line(self) -> int:
         """The line of the code that runs last before it."""
         if self.position:
             return self.block[self.position - 1].end_lineno or 0
-        return self.owner.pattern.lineno if isinstance(self.owner, ast.match_case) else getattr(self.owner, "lineno", 0)
+        if isinstance(self.owner, LOOPS) and self.block is self.owner.orelse:
+            return self.owner.body[-1].end_lineno or 0
+        return first_line(self.owner)
 
 
 class Document:
@@ -70,7 +77,7 @@ class Document:
     def _offset(self, line: int, column_bytes: int) -> int:
         return self._starts[line - 1] + len(self._lines[line - 1].encode()[:column_bytes].decode())
 
-    def indent(self, node: ast.stmt | ast.pattern) -> str:
+    def indent(self, node: ast.stmt | ast.expr) -> str:
         line = self._lines[node.lineno - 1]
         return line[: len(line) - len(line.lstrip())]
 
@@ -119,22 +126,29 @@ class Document:
         """Every place in a function where a new statement could run."""
         for owner in ast.walk(function):
             for block in blocks_of(owner):
-                if (block and not self.is_elif(block[0])) or (not block and isinstance(owner, ast.If)):
-                    first = int(owner is function and ast.get_docstring(function) is not None)
-                    for position in range(first, len(block) + 1):
-                        if not position or not isinstance(block[position - 1], EXITS):
-                            yield Gap(owner, block, position)
+                if not self._may_grow(owner, block):
+                    continue
+                first = int(owner is function and ast.get_docstring(function) is not None)
+                for position in range(first, len(block) + 1):
+                    if not position or not _never_ends(block[position - 1]):
+                        yield Gap(owner, block, position)
 
-    def fresh(self, function: ast.FunctionDef, name: str) -> str:
-        """A name that means nothing yet in this function."""
-        nodes = [
-            *ast.walk(function),
-            *(node for top in self.tree.body if top not in self.functions.values() for node in ast.walk(top)),
-        ]
-        taken = {*self.functions, *(getattr(node, "id", getattr(node, "arg", "")) for node in nodes)}
-        return next(
-            each for number in range(1, len(taken) + 2) if (each := name + str(number) * (number > 1)) not in taken
-        )
+    def _may_grow(self, owner: ast.AST, block: list[ast.stmt]) -> bool:
+        if block:
+            return not self.is_elif(block[0])
+        if isinstance(owner, LOOPS):
+            return _breaks(owner.body) and not _is_forever(owner)
+        return True
+
+    def fresh(self, function: ast.FunctionDef, *names: str) -> str:
+        """The first of these names that means nothing yet in this function, or else one with a number."""
+        declarations = [top for top in self.tree.body if not isinstance(top, ast.FunctionDef)]
+        taken = set(self.functions)
+        for top in (function, *declarations):
+            taken.update(node.id for node in ast.walk(top) if isinstance(node, ast.Name))
+            taken.update(node.arg for node in ast.walk(top) if isinstance(node, ast.arg))
+        numbered = (f"{names[0]}{number}" for number in count(2))
+        return next(name for name in chain(names, numbered) if name not in taken)
 
     # Reading code
 
@@ -158,7 +172,9 @@ class Document:
             return ""
         first, last = self._span(nodes)
         start, indent = self._starts[first], self.indent(nodes[0])
-        text = "".join(("\0" if n + 1 in self._in_strings else "\n") + self._lines[n] for n in range(first, last))[1:]
+        text = self._lines[first]
+        for number in range(first + 1, last):
+            text += ("\0" if number + 1 in self._in_strings else "\n") + self._lines[number]
         text = _spliced(f"{text}\n", [Splice(each.start - start, each.end - start, each.text) for each in changes])
         return "\n".join(line.removeprefix(indent) for line in text.removesuffix("\n").split("\n"))
 
@@ -180,9 +196,17 @@ class Document:
                 text = "pass"
         return Splice(self._starts[first], self._starts[last], _indented(text, self.indent(nodes[0])) if text else "")
 
+    def whole_line(self, node: ast.expr) -> Splice | None:
+        """The line of an item in a list that has one item, with its comma, on each line."""
+        start, line = self._starts[node.lineno - 1], self._lines[node.lineno - 1]
+        before, after = self.text[start : self.start(node)], line[self.end(node) - start :]
+        if before.strip() or not re.fullmatch(r",\s*(#.*)?", after):
+            return None
+        return Splice(start, start + len(line), line)
+
     def insert(self, gap: Gap, snippet: str) -> Splice:
         if not gap.block:
-            assert isinstance(gap.owner, ast.If)
+            assert isinstance(gap.owner, ast.stmt)
             at = self._starts[gap.owner.end_lineno or 0]
             return Splice(at, at, _indented(self.under("else:", snippet), self.indent(gap.owner)))
         if len(gap.block) == 1 and isinstance(gap.block[0], ast.Pass):
@@ -206,6 +230,42 @@ def blocks_of(node: ast.AST) -> list[list[ast.stmt]]:
     if not isinstance(node, ast.stmt | ast.match_case | ast.Module):
         return []
     return [getattr(node, field) for field in ("body", "orelse") if hasattr(node, field)]
+
+
+def branches_of(node: ast.stmt) -> list[list[ast.stmt]]:
+    """The blocks of a `match`, or of an `if` with its `elif`s. A missing `else` is an empty block."""
+    match node:
+        case ast.Match(_, cases):
+            return [case.body for case in cases]
+        case ast.If(_, body, [ast.If() as following]) if following.col_offset == node.col_offset:
+            return [body, *branches_of(following)]
+        case ast.If(_, body, orelse):
+            return [body, orelse]
+    return []
+
+
+def first_line(node: ast.AST) -> int:
+    return node.pattern.lineno if isinstance(node, ast.match_case) else getattr(node, "lineno", 1)
+
+
+def _is_forever(node: ast.stmt) -> bool:
+    return isinstance(node, ast.While) and isinstance(node.test, ast.Constant) and bool(node.test.value)
+
+
+def _breaks(nodes: Sequence[ast.AST]) -> bool:
+    """Whether this part of a loop's body can leave that loop by `break`."""
+    for node in nodes:
+        inside = node.orelse if isinstance(node, LOOPS) else list(ast.iter_child_nodes(node))
+        if isinstance(node, ast.Break) or _breaks(inside):
+            return True
+    return False
+
+
+def _never_ends(node: ast.stmt) -> bool:
+    """Whether a statement after this one would be dead code."""
+    if isinstance(node, ast.While) and _is_forever(node):
+        return not _breaks(node.body)
+    return isinstance(node, EXITS)
 
 
 def _indented(snippet: str, indent: str) -> str:

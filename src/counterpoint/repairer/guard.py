@@ -3,14 +3,26 @@
 import ast
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from functools import cache
 from itertools import chain
 
 from counterpoint.checker.survey import Survey
 from counterpoint.protocol import Node, Protocol, Semantics, scopes
 from counterpoint.protocol.semantics import private_fault
 from counterpoint.protocol.source import Site
-from counterpoint.protocol.steps import CRASHED, Acquire, Chose, Decide, Got, Outcome, Plain, Receive, Send, Work
+from counterpoint.protocol.steps import (
+    CRASHED,
+    Acquire,
+    Chose,
+    Decide,
+    Got,
+    Outcome,
+    Plain,
+    Receive,
+    Release,
+    Send,
+    Work,
+)
 from counterpoint.repairer.scene import calls_in
 
 Edge = tuple[int, Node, Outcome]
@@ -34,7 +46,8 @@ class Guard:
         dead_ends = any(private_fault(node) and not node.edges and not node.is_end for _, node in survey.at_fault)
         unexplored = set(original.work_names) - {name for _, name in self._work}
         self._hidden_work = {name for name in unexplored if dead_ends and "{" not in name}
-        self._counts = _counts(original)
+        self._has_dead_ends = dead_ends
+        self._counts, self._reliefs = _counts(original), _reliefs(original)
         explored = {node.site[:2] for agent in original.agents for node in agent.nodes}
         self._verbatim = _verbatim(original, explored)
 
@@ -45,7 +58,7 @@ class Guard:
     def loss(self, candidate: Protocol, survey: Survey) -> str | None:
         """What a candidate that verifies no longer gets to."""
         for required, by_group in ((self._reached, False), (self._behind, True)):
-            for who, what in required - _duties(candidate, survey.taken, by_group=by_group):
+            for who, what in sorted(required - _duties(candidate, survey.taken, by_group=by_group)):
                 return f"{who} would no longer {what}"
         reached = {node.step.name for _, node, _ in survey.taken if isinstance(node.step, Work)}
         return next((f"nobody would do {name}" for name in sorted(self._hidden_work - reached)), None)
@@ -53,14 +66,14 @@ class Guard:
     def _declarations(self, candidate: Protocol) -> Iterator[str]:
         original = self._original
         before, after = _top_level(original), _top_level(candidate)
-        for text in before.keys() - after.keys():
+        for text in sorted(before.keys() - after.keys()):
             yield f"it changes the declaration `{text}`"
-        names = {name.id for name in scopes.bindings(before.values())}
-        for text in after.keys() - before.keys():
-            if not isinstance(after[text], ast.Assign | ast.AnnAssign) or names & {
-                n.id for n in scopes.bindings([after[text]])
-            }:
+        declared = _bound(before.values())
+        for text in sorted(after.keys() - before.keys()):
+            if not isinstance(after[text], ast.Assign | ast.AnnAssign) or declared & _bound([after[text]]):
                 yield f"it adds `{text}`, which may change a declaration"
+        for name in sorted(declared & (_locals(candidate) - _locals(original))):
+            yield f"it hides the declaration of {name} behind a variable"
         if not set(original.resources) <= set(candidate.resources):
             yield "it changes a resource"
         agents = {agent.name: agent for agent in candidate.agents}
@@ -77,8 +90,12 @@ class Guard:
 
     def _steps(self, candidate: Protocol) -> Iterator[str]:
         counts = _counts(candidate)
-        yield from (f"it removes a `{what}`" for what in self._counts - counts if what in ("send", "take"))
-        yield from (f"it adds a `{what}`" for what in counts - self._counts if what not in ("send", "take"))
+        yield from (f"it removes a `{verb}`" for verb in sorted(self._counts - counts))
+        for who, what in sorted(_reliefs(candidate) - self._reliefs):
+            yield f"it adds {what} to {who}"
+        if not self._has_dead_ends:
+            for who, seconds in sorted(_timeouts(candidate) - _timeouts(self._original)):
+                yield f"it adds a timeout of {seconds:g} seconds to {who}"
         yield from (f"it drops or changes `{text}`" for text in self._verbatim - _verbatim(candidate, set()))
 
     def _requirements(self, candidate: Protocol) -> Iterator[str]:
@@ -95,15 +112,13 @@ class Guard:
         return any(text.startswith(f"{group}: work(") for text in self._verbatim)
 
     def _keeps(self, old: Work, candidate: Protocol, new: Work) -> bool:
-        uses = {self._original.resources[each].name for each in old.uses} <= {
-            candidate.resources[each].name for each in new.uses
-        }
-        named = all(set(getattr(old, field)) <= set(getattr(new, field)) for field in ("after", "excludes", "undoes"))
-        return (
-            uses
-            and named
-            and old == replace(new, uses=old.uses, after=old.after, excludes=old.excludes, undoes=old.undoes)
-        )
+        used_before = {self._original.resources[each].name for each in old.uses}
+        if not used_before <= {candidate.resources[each].name for each in new.uses}:
+            return False
+        pairs = (old.after, new.after), (old.excludes, new.excludes), (old.undoes, new.undoes)
+        if not all(set(before) <= set(after) for before, after in pairs):
+            return False
+        return (old.instructions, old.may_fail) == (new.instructions, new.may_fail)
 
 
 def _top_level(protocol: Protocol) -> dict[str, ast.stmt]:
@@ -111,21 +126,61 @@ def _top_level(protocol: Protocol) -> dict[str, ast.stmt]:
     return {ast.unparse(node): node for node in body if not isinstance(node, ast.FunctionDef | ast.ImportFrom)}
 
 
+def _functions(protocol: Protocol) -> dict[str, ast.FunctionDef]:
+    return {node.name: node for node in protocol.source.tree.body if isinstance(node, ast.FunctionDef)}
+
+
+def _bound(statements: Iterable[ast.stmt]) -> set[str]:
+    return {name.id for name in scopes.bindings(statements)}
+
+
+def _locals(protocol: Protocol) -> set[str]:
+    functions = _functions(protocol).values()
+    return {name for function in functions for name in (*scopes.parameters(function), *_bound(function.body))}
+
+
 def _counts(protocol: Protocol) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    for call in calls_in([protocol.source.tree], "send", "put", "take", "receive", "acquire", "acquire_any"):
-        verb = ast.unparse(call.func)
-        timeouts = [each.value for each in call.keywords if each.arg == "timeout"] + call.args[1:] * (verb == "take")
-        counts.update(
-            [verb] * (verb in ("send", "put", "take")) + [f"timeout={ast.unparse(each)}" for each in timeouts]
-        )
-    return counts
+    """The steps that a repair may not remove."""
+    return Counter(ast.unparse(call.func) for call in calls_in([protocol.source.tree], "send", "take", "put"))
+
+
+def _reliefs(protocol: Protocol) -> Counter[Duty]:
+    """Each agent's `put`s and timeouts, which make a wait go away. Those in a helper count at each call of it."""
+    functions = _functions(protocol)
+
+    @cache
+    def of_function(name: str, in_loop: bool) -> Counter[str]:
+        return of_node(functions[name], in_loop)
+
+    def of_node(node: ast.AST, in_loop: bool) -> Counter[str]:
+        found: Counter[str] = Counter()
+        match node:
+            case ast.Call(ast.Name(name)) if name in functions:
+                found += of_function(name, in_loop)
+            case ast.Call(ast.Name("put")):
+                found.update(["a `put`", "a loop around a `put`"] if in_loop else ["a `put`"])
+            case ast.Call(ast.Name(verb), arguments, keywords):
+                if any(each.arg == "timeout" for each in keywords) or (verb == "take" and len(arguments) > 1):
+                    found[f"a timeout on `{verb}`"] += 1
+        for child in ast.iter_child_nodes(node):
+            found += of_node(child, in_loop or isinstance(node, ast.For | ast.While))
+        return found
+
+    groups = {agent.group for agent in protocol.agents}
+    return Counter({(group, what): count for group in groups for what, count in of_function(group, False).items()})
+
+
+def _timeouts(protocol: Protocol) -> set[tuple[str, float]]:
+    """The timeouts as they are computed, since one can come in through a variable."""
+    steps = ((agent.group, node.step) for agent in protocol.agents for node in agent.nodes)
+    waits = ((group, step) for group, step in steps if isinstance(step, Receive | Acquire))
+    return {(group, step.timeout) for group, step in waits if step.timeout is not None}
 
 
 def _verbatim(protocol: Protocol, explored: set[tuple[int, int]]) -> Counter[str]:
     """The assertions, and the work and decisions whose meaning is not known because no private state stands at them."""
     found: Counter[str] = Counter()
-    for function in (node for node in protocol.source.tree.body if isinstance(node, ast.FunctionDef)):
+    for function in _functions(protocol).values():
         calls = [
             call for call in calls_in([function], "work", "decide") if (call.lineno, call.col_offset) not in explored
         ]
@@ -136,9 +191,8 @@ def _verbatim(protocol: Protocol, explored: set[tuple[int, int]]) -> Counter[str
 
 def _duties(protocol: Protocol, edges: Iterable[Edge], *, by_group: bool) -> Counter[Duty]:
     """For each duty, the number of places in the source at which it is done."""
-    tests = {
-        (n.lineno, n.col_offset): ast.unparse(n) for n in ast.walk(protocol.source.tree) if isinstance(n, ast.Assert)
-    }
+    asserts = [node for node in ast.walk(protocol.source.tree) if isinstance(node, ast.Assert)]
+    tests = {(node.lineno, node.col_offset): ast.unparse(node) for node in asserts}
     sites: set[tuple[Duty, Site]] = set()
     for number, node, outcome in edges:
         agent = protocol.agents[number]
@@ -149,6 +203,8 @@ def _duties(protocol: Protocol, edges: Iterable[Edge], *, by_group: bool) -> Cou
                 sites.add(((who, f"do {name} at each place where it did"), node.site))
             case Send(), _:
                 sites.add(((who, "reach each of its sends"), node.site))
+            case Release("put"), _:
+                sites.add(((who, "reach each `put`"), node.site))
             case Acquire("take"), _:
                 sites.add(((who, "reach each `take`"), node.site))
             case Decide(question), Chose(option) if not _picks_a_queue(protocol, number, node):

@@ -2,7 +2,10 @@
 
 import ast
 import json
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain, count
 from typing import NamedTuple
 
 from counterpoint.checker import Counterexample
@@ -12,12 +15,16 @@ from counterpoint.protocol.source import Site
 from counterpoint.protocol.steps import Acquire, Got, Receive, Send
 from counterpoint.repairer.document import EXITS, Document, Gap, Splice
 
+MESSAGE_NAMES = ("message", "reply", "news")
+MEMBER_NAMES = ("member", "peer", "each")
+
 
 class Candidate(NamedTuple):
     cost: float
     """How much it changes of what the author meant. From about 1, for an obvious slip, to about 10."""
     reason: str
-    text: str
+    text: Callable[[], str]
+    """Makes the edited text. Most candidates are never tried."""
 
 
 class Scene:
@@ -35,7 +42,7 @@ class Scene:
             self.history[move.agent].append(semantics.node(state, move.agent))
 
     def edit(self, cost: float, reason: str, *splices: Splice) -> Candidate:
-        return Candidate(cost, reason, self.doc.apply(*splices))
+        return Candidate(cost, reason, partial(self.doc.apply, *splices))
 
     def agent(self, number: int) -> Agent:
         return self.protocol.agents[number]
@@ -49,6 +56,9 @@ class Scene:
     def members(self, agent: int) -> list[int]:
         return [each for each in self.agents if self.agent(each).group == self.agent(agent).group]
 
+    def groups(self) -> set[str]:
+        return {self.agent(each).group for each in self.agents if self.index_name(each)}
+
     def index_name(self, agent: int) -> str | None:
         """What a member of a group calls its own index."""
         return next(iter(scopes.parameters(self.function(agent))), None)
@@ -60,9 +70,13 @@ class Scene:
 
     def receives(self) -> Iterator[tuple[int, Receive, ast.Call]]:
         """Each `receive` that somebody is left at, or keeps coming back to."""
-        looping = {move.agent for move in self.found.loop}
-        for agent in self.agents if self.found.agent is None else ():
-            for node in [self.node(agent), *(self.history[agent][-len(self.found.loop) :] if agent in looping else ())]:
+        if self.found.agent is not None:
+            return
+        looping = Counter(move.agent for move in self.found.loop)
+        for agent in self.agents:
+            turns = looping[agent]
+            repeated = self.history[agent][-turns:] if turns else []
+            for node in dict.fromkeys([self.node(agent), *repeated]):
                 if isinstance(node.step, Receive) and (call := self.doc.call_at(node.site)) and call.args:
                     yield agent, node.step, call
 
@@ -84,22 +98,18 @@ class Scene:
         for function in self.functions(agent):
             for gap in self.doc.gaps(function):
                 previous = max((line for line in step_lines if function.lineno < line <= gap.line), default=0)
-                at_exit = gap.position == len(gap.block) or isinstance(gap.block[gap.position], EXITS)
+                at_exit = gap.next is None or isinstance(gap.next, EXITS)
                 distance = min(0.2 * age[previous], 1) if previous in age else 1.2
                 yield distance + (0 if at_exit else 0.5), gap
 
     def exits(self, agent: int) -> list[Gap]:
         """The places where an agent's function ends."""
         function = self.function(agent)
-        return [
-            gap
-            for gap in self.doc.gaps(function)
-            if (
-                gap.owner is function
-                if gap.position == len(gap.block)
-                else isinstance(gap.block[gap.position], ast.Return)
-            )
-        ]
+        found = []
+        for gap in self.doc.gaps(function):
+            if isinstance(gap.next, ast.Return) or (gap.next is None and gap.owner is function):
+                found.append(gap)
+        return found
 
     def ways_to_name(self, agent: int, peer: int) -> list[str]:
         """Expressions by which an agent's code could refer to a peer, the likeliest first."""
@@ -127,7 +137,8 @@ class Scene:
             label for node in self.agent(receiver).nodes if isinstance(node.step, Receive) for label in node.step.labels
         }
         taken = {*asked, *self.labels(self.agents, receiver), *self.agent(receiver).discards}
-        return next(each for n in range(1, len(taken) + 2) if (each := wanted + f"-{n}" * (n > 1)) not in taken)
+        numbered = (f"{wanted}-{number}" for number in count(2))
+        return next(label for label in chain([wanted], numbered) if label not in taken)
 
 
 def quoted(text: str) -> str:
@@ -142,7 +153,10 @@ def calls_in(nodes: Iterable[ast.AST], *names: str) -> list[ast.Call]:
 
 def bare_call(node: ast.stmt, *names: str) -> ast.Call | None:
     """The call, if a statement is nothing but a call of one of these."""
-    return node.value if isinstance(node, ast.Expr) and node.value in calls_in([node], *names) else None
+    match node:
+        case ast.Expr(ast.Call(ast.Name(name)) as call) if name in names:
+            return call
+    return None
 
 
 def _has_call(node: ast.expr) -> bool:

@@ -2,6 +2,7 @@
 
 import heapq
 import time
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -12,15 +13,19 @@ from counterpoint.checker.survey import Survey, survey
 from counterpoint.errors import ProtocolError
 from counterpoint.files import StrPath
 from counterpoint.protocol import Protocol, Semantics, as_protocol, loads
-from counterpoint.protocol.semantics import private_fault
-from counterpoint.protocol.steps import Work
-from counterpoint.repairer import edits, tidying
+from counterpoint.repairer import edits, scoring, tidying
 from counterpoint.repairer.guard import Guard
 from counterpoint.repairer.results import Edit, RepairResult
 from counterpoint.repairer.scene import Candidate, Scene
 
-_ROUND_SIZE = 80
-_TRIED_MAX = 4_000
+_ROUND_SIZE_MAX = 40
+_ROUND_COST_SPREAD_MAX = 2.5
+_ALIKE_MAX = 3  # Of the edits to one attempt that leave equally much wrong, only the cheapest few are followed up.
+_STALLS_MAX = 4  # Edits in a row after which no less is wrong. A notice passed down a chain of agents takes one each.
+_PATIENCE = 1_000  # Edits tried since less was wrong than ever before.
+_SECOND_THOUGHTS = 250  # Edits tried in the hope of a cheaper repair than one that is found.
+_PLAIN_COST_MAX = 4.6  # An edit that costs more than this may change what the author meant.
+_UNREACHED_COST = 20
 _STATES_MIN = 200_000
 _GROWTH_MAX = 20  # A candidate may have this many times the original's private states, or reachable states.
 
@@ -62,20 +67,66 @@ def repair(
 
 @dataclass
 class _Attempt:
+    """The protocol after some edits."""
+
     text: str
     trouble: float
+    trouble_min: float
+    """The least that was wrong at any point on the way here."""
+    parent: "_Attempt | None" = None
     edits: tuple[Edit, ...] = ()
     cost: float = 0
-    parent: "_Attempt | None" = None
+    doubt: float = 0
+    """The part of the cost that is beyond that of plain edits."""
+    stalls: int = 0
     kind: str = ""
     cause: str = ""
+    rounds: int = 0
     untried: list[Candidate] | None = field(default=None, repr=False)
+    outcomes: Counter[float] = field(default_factory=Counter, repr=False)
+    """How many of its edits have left each amount of trouble."""
+
+    def after(self, candidate: Candidate, text: str, trouble: float) -> "_Attempt":
+        return _Attempt(
+            text=text,
+            trouble=trouble,
+            trouble_min=min(trouble, self.trouble_min),
+            parent=self,
+            edits=(*self.edits, Edit(self.kind, candidate.reason)),
+            cost=self.cost + candidate.cost,
+            doubt=self.doubt + _doubt(candidate),
+            stalls=0 if trouble < self.trouble_min else self.stalls + 1,
+        )
+
+    @property
+    def is_futile(self) -> bool:
+        """Its last edit left the same counterexample, and no less wrong."""
+        return self.parent is not None and self.cause == self.parent.cause and self.trouble >= self.parent.trouble
+
+    @property
+    def priority(self) -> float:
+        """Lowest first."""
+        next_doubt = _doubt(self.untried[0]) if self.untried else 0
+        return self.trouble + 0.2 * self.cost + self.doubt + next_doubt + 0.5 * self.rounds + 3 * self.is_futile
+
+    def next_round(self) -> list[Candidate]:
+        assert self.untried
+        cost_max = self.untried[0].cost + _ROUND_COST_SPREAD_MAX
+        batch = [each for each in self.untried[:_ROUND_SIZE_MAX] if each.cost <= cost_max]
+        del self.untried[: len(batch)]
+        self.rounds += 1
+        return batch
+
+
+def _doubt(candidate: Candidate) -> float:
+    return max(candidate.cost - _PLAIN_COST_MAX, 0)
 
 
 class _Search:
     """Each round tries the next few edits of the most promising attempt so far.
 
     An attempt is promising if little is wrong with it, so edits chain: one that mends a fault of several goes first.
+    The first repair found need not be the best, so the search goes on for a little while among the cheaper ones.
     """
 
     def __init__(
@@ -98,6 +149,10 @@ class _Search:
         self._queue: list[tuple[float, int, _Attempt]] = []
         self._order = count()
         self._seen: set[str] = set()
+        self._empty_sections = scoring.empty_sections(semantics.protocol)
+        self._best: _Attempt | None = None
+        self._trouble_min = scoring.trouble(semantics.protocol, self._first)
+        self._tried_max = _PATIENCE
         self.tried = 0
 
     @property
@@ -109,20 +164,24 @@ class _Search:
 
     def run(self, text: str, edits_max: int) -> _Attempt | None:
         self._seen.add(text)
-        self._push(0, _Attempt(text, _trouble(self._semantics.protocol, self._first)))
-        while self._queue and self.tried < _TRIED_MAX and not self.out_of_time:
-            priority, _, attempt = heapq.heappop(self._queue)
-            if attempt.untried is None and not self._diagnose(attempt):
-                self._push(priority + 2, attempt)
+        self._push(_Attempt(text, self._trouble_min, self._trouble_min))
+        while self._queue and self.tried < self._tried_max and not self.out_of_time:
+            *_, attempt = heapq.heappop(self._queue)
+            if not self._could_be_best(attempt.cost + 1):
                 continue
-            if found := self._round(attempt, may_chain=len(attempt.edits) + 1 < edits_max):
-                return found
+            if attempt.untried is None:
+                self._diagnose(attempt)
+            else:
+                self._round(attempt, may_chain=len(attempt.edits) + 1 < edits_max)
             if attempt.untried:
-                self._push(max(priority, attempt.trouble) + 1, attempt)
-        return None
+                self._push(attempt)
+        return self._best
 
-    def _push(self, priority: float, attempt: _Attempt) -> None:
-        heapq.heappush(self._queue, (priority, next(self._order), attempt))
+    def _push(self, attempt: _Attempt) -> None:
+        heapq.heappush(self._queue, (attempt.priority, next(self._order), attempt))
+
+    def _could_be_best(self, cost: float) -> bool:
+        return self._best is None or cost < self._best.cost - 0.01
 
     def _load(self, text: str) -> Semantics:
         original = self._semantics.protocol
@@ -131,34 +190,47 @@ class _Search:
         )
         return replace(self._semantics, protocol=protocol)
 
-    def _diagnose(self, attempt: _Attempt) -> bool:
-        """Find an attempt's counterexample and the edits that it suggests. Returns whether it got anywhere."""
+    def _diagnose(self, attempt: _Attempt) -> None:
+        """Find an attempt's counterexample and the edits that it suggests."""
         semantics = self._load(attempt.text)
         result = self._judge(semantics.protocol)
         attempt.untried = edits.propose(Scene(semantics, result.counterexample)) if result.counterexample else []
         if result.violation:
             attempt.kind, attempt.cause = result.violation.kind, result.violation.cause
-        return not attempt.parent or attempt.trouble < attempt.parent.trouble or attempt.cause != attempt.parent.cause
 
-    def _round(self, attempt: _Attempt, *, may_chain: bool) -> _Attempt | None:
-        assert attempt.untried is not None
-        batch, attempt.untried = attempt.untried[:_ROUND_SIZE], attempt.untried[_ROUND_SIZE:]
-        second_best = None
-        for candidate in batch:
-            if self.out_of_time or not (outcome := self._try(candidate.text)):
+    def _round(self, attempt: _Attempt, *, may_chain: bool) -> None:
+        for candidate in attempt.next_round():
+            if self.out_of_time or not self._could_be_best(attempt.cost + candidate.cost):
+                attempt.untried = []
+                return
+            text = candidate.text()
+            if not (outcome := self._try(text)):
                 continue
             protocol, found = outcome
-            chain = (*attempt.edits, Edit(attempt.kind, candidate.reason))
-            child = _Attempt(candidate.text, _trouble(protocol, found), chain, attempt.cost + candidate.cost, attempt)
-            if not found.clean:
-                if may_chain and found.complete:
-                    self._push(child.trouble + 0.2 * child.cost, child)
-            elif not self._guard.loss(protocol, found):
-                reached = {node.step.name for _, node, _ in found.taken if isinstance(node.step, Work)}
-                if reached.issuperset(protocol.work_names):
-                    return child
-                second_best = second_best or child
-        return second_best
+            child = attempt.after(candidate, text, scoring.trouble(protocol, found))
+            if found.clean:
+                self._consider(child, protocol, found)
+            elif may_chain and found.complete:
+                self._follow_up(attempt, child)
+
+    def _consider(self, attempt: _Attempt, protocol: Protocol, found: Survey) -> None:
+        """Keep an attempt that verifies, if it is an honest repair and the cheapest so far."""
+        if self._guard.loss(protocol, found):
+            return
+        # Work that the guard does not miss was out of reach before. A repair that gets to it is still the better one.
+        attempt.cost += _UNREACHED_COST * len(scoring.idle_work(protocol, found))
+        if self._could_be_best(attempt.cost):
+            if self._best is None:
+                self._tried_max = self.tried + _SECOND_THOUGHTS
+            self._best = attempt
+
+    def _follow_up(self, parent: _Attempt, child: _Attempt) -> None:
+        parent.outcomes[child.trouble] += 1
+        if parent.outcomes[child.trouble] <= _ALIKE_MAX and child.stalls <= _STALLS_MAX:
+            self._push(child)
+        if child.trouble < self._trouble_min and self._best is None:
+            self._trouble_min = child.trouble
+            self._tried_max = self.tried + _PATIENCE
 
     def _try(self, text: str) -> tuple[Protocol, Survey] | None:
         if text in self._seen:
@@ -173,28 +245,6 @@ class _Search:
             return None
         if self._guard.objection(semantics.protocol):
             return None
+        if scoring.empty_sections(semantics.protocol) > self._empty_sections:
+            return None
         return semantics.protocol, survey(semantics, self._within_budget(self._limits), strict=self._strict)
-
-
-def _trouble(protocol: Protocol, found: Survey) -> float:
-    """How much is wrong: the places in the source that are at fault, and those that no run gets past."""
-    agents = protocol.agents
-    blamed = {node for _, node in found.at_fault}
-    faults = {(agents[agent].group, node.site) for agent, node in found.at_fault if not private_fault(node)}
-    # Each way into a private fault counts, so that mending one path of several is progress.
-    ways_in = {
-        (agents[agent].group, node.site, target.site, target.held if target.is_end else ())
-        for agent, node, outcome in found.taken
-        if (target := agents[agent].nodes[node.edges[outcome]]) in blamed and private_fault(target)
-    }
-    at_start = {
-        agents[agent].group for agent, node in found.at_fault if node is agents[agent].nodes[0] and private_fault(node)
-    }
-    unread = {(agents[sender].group, agents[receiver].group, label) for (sender, receiver), label in found.unread}
-    passed = {(agents[agent].group, node.site) for agent, node, _ in found.taken}
-    blocked = {(agent.group, node.site) for agent in agents for node in agent.nodes if not node.is_end} - passed
-    idle = set(protocol.work_names) - {node.step.name for _, node, _ in found.taken if isinstance(node.step, Work)}
-    wrong = (
-        len(faults) + len({way[:3] for way in ways_in}) + len(at_start) + len(unread) + found.goals_missed + found.loops
-    )
-    return 1.5 * wrong + 0.1 * len(ways_in) + 0.5 * len(blocked) + len(idle)

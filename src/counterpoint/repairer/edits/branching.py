@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from counterpoint.protocol.steps import Receive
-from counterpoint.repairer.document import EXITS, Splice
-from counterpoint.repairer.scene import Scene, bare_call, quoted
+from counterpoint.repairer.document import LOOPS, Splice
+from counterpoint.repairer.scene import MESSAGE_NAMES, Scene, bare_call, calls_in, quoted
+
+LEAVES_LOOP = "leaves its loop"
 
 
 class Reaction(NamedTuple):
@@ -33,7 +35,8 @@ class _Test(NamedTuple):
     remainder: str
 
     def came(self, label: str, *, may_time_out: bool) -> str:
-        return f"{f'{self.message} and ' * may_time_out}{self.message}.label == {quoted(label)}"
+        test = f"{self.message}.label == {quoted(label)}"
+        return f"{self.message} and {test}" if may_time_out else test
 
 
 def _test(scene: Scene, statement: ast.stmt, call: ast.Call, text: str, *, needs_name: bool) -> _Test:
@@ -42,7 +45,7 @@ def _test(scene: Scene, statement: ast.stmt, call: ast.Call, text: str, *, needs
         return _Test("", text, "")
     if isinstance(statement, ast.Assign) and statement.value is call and isinstance(statement.targets[0], ast.Name):
         return _Test(doc.snippet([statement], doc.substitute(call, text)), statement.targets[0].id, "")
-    name = doc.fresh(doc.function_of(statement), "message")
+    name = doc.fresh(doc.function_of(statement), *MESSAGE_NAMES)
     remainder = "" if bare_call(statement, "receive") else doc.snippet([statement], doc.substitute(call, name))
     return _Test(f"{name} = {text}", name, remainder)
 
@@ -51,29 +54,52 @@ def reactions(scene: Scene, agent: int, step: Receive, call: ast.Call, label: st
     """The ways in which an agent can take `label` to mean that what it waits for is not coming."""
     doc, text = scene.doc, widened(scene, agent, step, call, label)
     statement, polls = doc.enclosing(call)[0], step.timeout is not None
-    if isinstance(statement, ast.While) and statement.test in doc.ancestors(call):
-        name = doc.fresh(doc.function_of(statement), "message")
-        rest_of_test = doc.source(statement.test).replace(doc.source(call), name)
-        other = f"(({name} := {text}) is None or {name}.label" if polls else f"(({name} := {text}).label"
-        other = f"{other} != {quoted(label)})"
-        loose = isinstance(statement.test, ast.BoolOp | ast.IfExp | ast.NamedExpr)
-        condition = f"{other if polls else other[1:-1]} and {f'({rest_of_test})' if loose else rest_of_test}"
-        yield Reaction(0, "leaves its loop", (doc.substitute(statement.test, condition),))
+    if isinstance(statement, ast.While):
+        yield _in_loop_test(scene, statement, call, text, label, polls=polls)
         return
     test = _test(scene, statement, call, text, needs_name=polls)
     came, rest = test.came(label, may_time_out=polls), doc.following(statement)
-    loop = next((each for each in doc.enclosing(statement)[1:] if isinstance(each, ast.While | ast.For)), None)
+    if polls:
+        as_before = f"not ({came})"
+    elif len(step.labels) == len(call.args[1:]) == 1 and not isinstance(call.args[1], ast.Starred):
+        as_before = f"{test.message}.label == {doc.source(call.args[1])}"
+    else:
+        as_before = f"{test.message}.label != {quoted(label)}"
+
     # Skipping as much as the checker allows is safest: the agent then does no work that it was not told to do.
     for count in range(len(rest), -1 if test.remainder else 0, -1):
-        other = f"not ({came})" if polls else came.replace(".label == ", ".label != ")
-        guarded = doc.under(f"if {other}:", test.remainder, doc.snippet(rest[:count]))
+        guarded = doc.under(f"if {as_before}:", test.remainder, doc.snippet(rest[:count]))
         splice = doc.replace([statement, *rest[:count]], test.setup, guarded)
-        yield Reaction(0.1 + 0.1 * (len(rest) - count), "skips what depends on it", (splice,))
-    for leave, words in [("break", "leaves its loop")] * bool(loop) + [("return", "stops")]:
+        cost = 0.1 + 0.1 * (len(rest) - count) + _pretence(rest[:count], rest[count:])
+        yield Reaction(cost, "skips what depends on it", (splice,))
+    outer = doc.enclosing(statement)[1:]
+    loops = [each for each in outer if isinstance(each, LOOPS)]
+    exits = [(0.15, "break", LEAVES_LOOP)] if loops else []
+    if loops != [doc.function_of(statement).body[-1]]:  # From there, `break` does the same.
+        exits.append((0.25, "return", "stops"))
+    for cost, leave, words in exits:
         splice = doc.replace([statement], test.setup, doc.under(f"if {came}:", leave), test.remainder)
-        yield Reaction(0.15 if leave == "break" else 0.25, words, (splice,))
-    if not test.remainder and (not rest or isinstance(rest[0], EXITS)):
-        yield Reaction(0.3, "goes on", (doc.substitute(call, text),))
+        yield Reaction(cost, words, (splice,))
+    if not test.remainder and not calls_in(rest[:1], "work", "send", *doc.functions):
+        yield Reaction(0.05 if calls_in(rest[:1], "receive") else 0.3, "goes on", (doc.substitute(call, text),))
+
+
+def _pretence(skipped: list[ast.stmt], kept: list[ast.stmt]) -> float:
+    """The cost of skipping a piece of work and still sending the message that reports it."""
+    return 12 if kept and bare_call(kept[0], "send") and calls_in(skipped, "work") else 0
+
+
+def _in_loop_test(scene: Scene, loop: ast.While, call: ast.Call, text: str, label: str, *, polls: bool) -> Reaction:
+    doc = scene.doc
+    name = doc.fresh(doc.function_of(loop), *MESSAGE_NAMES)
+    original = doc.source(loop.test).replace(doc.source(call), name)
+    if isinstance(loop.test, ast.BoolOp | ast.IfExp | ast.NamedExpr):
+        original = f"({original})"
+    if polls:
+        goes_on = f"(({name} := {text}) is None or {name}.label != {quoted(label)})"
+    else:
+        goes_on = f"({name} := {text}).label != {quoted(label)}"
+    return Reaction(0, LEAVES_LOOP, (doc.substitute(loop.test, f"{goes_on} and {original}"),))
 
 
 def count_down(scene: Scene, agent: int, step: Receive, call: ast.Call, label: str) -> Reaction | None:

@@ -8,7 +8,7 @@ from counterpoint.protocol import Kind
 from counterpoint.protocol.source import Site
 from counterpoint.protocol.steps import Work
 from counterpoint.repairer.document import Gap
-from counterpoint.repairer.scene import Candidate, Scene, bare_call, quoted
+from counterpoint.repairer.scene import MEMBER_NAMES, Candidate, Scene, bare_call, quoted
 
 
 def propose(scene: Scene) -> Iterator[Candidate]:
@@ -55,16 +55,24 @@ def _exchanges(scene: Scene, author: int, reader: int, label: str) -> Iterator[t
     if i and j and source != target and at == to:
         yield f"send({target}[{i}], {label})", f"receive({source}[{j}], {label})"
     elif i and j and at != to:
-        up, down = f"{'+' if to > at else '-'} {abs(to - at)}", f"{'-' if to > at else '+'} {abs(to - at)}"
         yield (
-            doc.under(f"if 0 <= {i} {up} < len({target}):", f"send({target}[{i} {up}], {label})"),
-            doc.under(f"if 0 <= {j} {down} < len({source}):", f"receive({source}[{j} {down}], {label})"),
+            _to_neighbour(scene, "send", target, i, to - at, label),
+            _to_neighbour(scene, "receive", source, j, at - to, label),
         )
-    member = doc.fresh(scene.function(reader), "member")
+    member = doc.fresh(scene.function(reader), *MEMBER_NAMES)
     from_all = doc.under(f"for {member} in {source}:", f"receive({member}, {label})")
     yield f"send({target}, {label})", from_all if i else f"receive({source}, {label})"
     send, receive = f"send({scene.agent(reader).name}, {label})", f"receive({scene.agent(author).name}, {label})"
     yield doc.under(f"if {i} == {at}:", send) if i else send, doc.under(f"if {j} == {to}:", receive) if j else receive
+
+
+def _to_neighbour(scene: Scene, verb: str, group: str, index: str, distance: int, label: str) -> str:
+    """A step towards the member of a group that is some way from one's own index, if there is one."""
+    if distance > 0:
+        return scene.doc.under(
+            f"if {index} + {distance} < len({group}):", f"{verb}({group}[{index} + {distance}], {label})"
+        )
+    return scene.doc.under(f"if {index} >= {-distance}:", f"{verb}({group}[{index} - {-distance}], {label})")
 
 
 def _handshake(scene: Scene, author: int, site: Site, work: Work, reader: int, later: Work) -> Iterator[Candidate]:

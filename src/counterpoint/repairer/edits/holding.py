@@ -6,6 +6,7 @@ from itertools import permutations
 
 from counterpoint.protocol import Kind
 from counterpoint.protocol.steps import Acquire, Release, Work
+from counterpoint.repairer.document import blocks_of
 from counterpoint.repairer.edits.lock_order import items_of, with_items
 from counterpoint.repairer.scene import Candidate, Scene, bare_call, calls_in
 
@@ -21,17 +22,23 @@ def propose(scene: Scene) -> Iterator[Candidate]:
             yield from _release(scene, holder, 1 if scene.found.kind is Kind.UNRELEASED else 2.5)
 
 
+def _uses(call: ast.Call) -> ast.expr:
+    return next(keyword.value for keyword in call.keywords if keyword.arg == "uses")
+
+
 def _missing(scene: Scene, agent: int) -> list[str]:
     """The resources that the work lacks, in the words of its own `uses` where those are plain."""
     node = scene.node(agent)
     call, step = scene.doc.call_at(node.site), node.step
     assert call and isinstance(step, Work)
-    uses = next(keyword.value for keyword in call.keywords if keyword.arg == "uses")
+    uses = _uses(call)
     words = [scene.protocol.resources[resource].name for resource in step.uses]
     if isinstance(uses, ast.List | ast.Tuple) and not any(isinstance(item, ast.Starred) for item in uses.elts):
         words = [scene.doc.source(item) for item in uses.elts]
     elif isinstance(uses, ast.Name | ast.Subscript):
         words = [f"{scene.doc.source(uses)}[{at}]" for at in range(len(words))]
+    if len(words) != len(step.uses):  # The list names one resource twice.
+        words = [scene.protocol.resources[resource].name for resource in step.uses]
     return [word for resource, word in sorted(zip(step.uses, words, strict=True)) if resource not in node.held]
 
 
@@ -43,18 +50,57 @@ def _hold(scene: Scene, agent: int) -> Iterator[Candidate]:
     for depth, statement in enumerate(scene.statements(node.site)):
         for order in list(permutations(missing))[:6]:
             wrapped = doc.under(f"with {', '.join(order)}:", doc.snippet([statement]))
-            yield scene.edit(2.2 + depth, reason, doc.replace([statement], wrapped))
+            yield scene.edit(2.2 + depth + bool(blocks_of(statement)), reason, doc.replace([statement], wrapped))
+        if depth == 0:
+            yield from _hold_for_the_test(scene, reason, statement, doc.call_at(node.site), listed)
+            yield from _hold_all(scene, reason, statement, doc.call_at(node.site))
         for block in doc.enclosing(statement)[1:]:
             if isinstance(block, ast.With):
                 items = items_of(doc, block)
                 for at in range(len(items) + 1):
                     yield scene.edit(2 + depth, reason, with_items(doc, block, [*items[:at], *missing, *items[at:]]))
+                yield from _hold_instead(scene, reason, block, missing)
         function = doc.function_of(statement)
         if any(doc.source(each) in missing for call in calls_in([function], "release") for each in call.args):
             for gap in doc.gaps(function):
                 if gap.line < statement.lineno:
                     distance = 0.05 * (statement.lineno - gap.line)
                     yield scene.edit(1.5 + distance, reason, doc.insert(gap, f"acquire({listed})"))
+
+
+def _hold_for_the_test(
+    scene: Scene, reason: str, statement: ast.stmt, call: ast.Call | None, locks: str
+) -> Iterator[Candidate]:
+    """Work in the condition of an `if` needs the locks. The branches do not."""
+    doc = scene.doc
+    if call and isinstance(statement, ast.If) and call in (statement.test, getattr(statement.test, "operand", None)):
+        name = doc.fresh(doc.function_of(statement), "succeeded", "passed")
+        held = doc.under(f"with {locks}:", f"{name} = {doc.source(call)}")
+        yield scene.edit(
+            2.1, reason, doc.replace([statement], held, doc.snippet([statement], doc.substitute(call, name)))
+        )
+
+
+def _hold_all(scene: Scene, reason: str, statement: ast.stmt, call: ast.Call | None) -> Iterator[Candidate]:
+    """`with` cannot take a list that is computed."""
+    doc = scene.doc
+    if call and not blocks_of(statement) and not isinstance(_uses(call), ast.List | ast.Tuple):
+        locks, lock = doc.source(_uses(call)), doc.fresh(doc.function_of(statement), "lock", "held")
+        releases = doc.under(f"for {lock} in {locks}:", f"release({lock})")
+        yield scene.edit(
+            2.1, reason, doc.replace([statement], f"acquire(*{locks})", doc.snippet([statement]), releases)
+        )
+
+
+def _hold_instead(scene: Scene, reason: str, block: ast.With, missing: list[str]) -> Iterator[Candidate]:
+    """A lock that no work in its block names may simply be the wrong one."""
+    doc, items = scene.doc, items_of(scene.doc, block)
+    calls = calls_in(block.body, "work", *doc.functions)
+    named = {ast.unparse(node) for call in calls for node in ast.walk(call) if isinstance(node, ast.expr)}
+    for at, item in enumerate(items):
+        if item not in named:
+            swapped = with_items(doc, block, [*items[:at], *missing, *items[at + 1 :]])
+            yield scene.edit(2.3, f"{reason}, and not {item}", swapped)
 
 
 def _acquisitions(scene: Scene, agent: int) -> Iterator[tuple[ast.stmt, str]]:
@@ -85,6 +131,8 @@ def _release(scene: Scene, agent: int, cost: float) -> Iterator[Candidate]:
         call, rest = bare_call(statement, "acquire"), doc.following(statement)
         if not call or len(call.args) > 1 or call.keywords:
             continue
+        if [held for _, held in taken].count(lock) > 1:
+            continue  # One `with` cannot stand for several slots of a pool.
         releases = [
             doc.enclosing(each)[0] for each in calls_in(rest, "release") if ast.unparse(each) == f"release({lock})"
         ]

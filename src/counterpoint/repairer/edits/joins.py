@@ -3,8 +3,8 @@
 import ast
 from collections.abc import Iterator, Sequence
 
-from counterpoint.repairer.document import Document
-from counterpoint.repairer.scene import Candidate, Scene, bare_call, calls_in
+from counterpoint.repairer.document import Document, branches_of
+from counterpoint.repairer.scene import MESSAGE_NAMES, Candidate, Scene, bare_call, calls_in
 
 
 def propose(scene: Scene) -> Iterator[Candidate]:
@@ -34,8 +34,8 @@ def _receive(peers: list[str], labels: list[str]) -> str:
 
 
 def _peers(scene: Scene, calls: Sequence[ast.Call]) -> list[str]:
-    groups = {scene.agent(each).group for each in scene.agents if scene.index_name(each)}
-    return [("*" if (text := scene.doc.source(call.args[0])) in groups else "") + text for call in calls]
+    sources = [scene.doc.source(call.args[0]) for call in calls]
+    return [f"*{source}" if source in scene.groups() else source for source in sources]
 
 
 def _rest(doc: Document, block: Sequence[ast.stmt], call: ast.Call, message: str) -> str:
@@ -53,17 +53,8 @@ def _dispatch(doc: Document, message: str, peers: Sequence[str], bodies: Sequenc
     return "\n".join(doc.under(f"{'elif' if at else 'if'} {test}:", body) for at, (test, body) in enumerate(branches))
 
 
-def _branches(doc: Document, node: ast.stmt) -> list[list[ast.stmt]]:
-    if isinstance(node, ast.Match):
-        return [case.body for case in node.cases]
-    if not isinstance(node, ast.If):
-        return []
-    more = _branches(doc, node.orelse[0]) if node.orelse and doc.is_elif(node.orelse[0]) else [node.orelse]
-    return [node.body, *filter(None, more)]
-
-
 def _instead_of_a_guess(scene: Scene, reason: str, statement: ast.stmt, call: ast.Call) -> Iterator[Candidate]:
-    doc, message = scene.doc, scene.doc.fresh(scene.doc.function_of(call), "message")
+    doc, message = scene.doc, scene.doc.fresh(scene.doc.function_of(call), *MESSAGE_NAMES)
     reason = f"{reason}, and does not guess"
     for choice in doc.enclosing(statement)[:2]:
         gap = doc.before(choice)
@@ -72,13 +63,11 @@ def _instead_of_a_guess(scene: Scene, reason: str, statement: ast.stmt, call: as
             for each in gap.block[: gap.position][-1:]
             if isinstance(each, ast.Assign) and calls_in([each], "decide")
         ]
-        blocks = _branches(doc, choice)
+        blocks = [block for block in branches_of(choice) if block]
         calls = [each for block in blocks if (each := _opening(doc, block))]
         if len(calls) == len(blocks) > 1:
-            peers, bodies = (
-                _peers(scene, calls),
-                [_rest(doc, *each, message) for each in zip(blocks, calls, strict=True)],
-            )
+            peers = _peers(scene, calls)
+            bodies = [_rest(doc, block, opening, message) for block, opening in zip(blocks, calls, strict=True)]
             text = _receive(list(dict.fromkeys(peers)), _labels(doc, calls))
             body = _dispatch(doc, message, peers, bodies)
             snippet = f"{message} = {text}\n{body}" if message in body else f"{text}\n{body}".strip()
@@ -105,7 +94,7 @@ def _instead_of_a_loop(scene: Scene, reason: str, statement: ast.stmt, call: ast
     doc, loop = scene.doc, scene.doc.parents[statement]
     if not isinstance(loop, ast.For) or loop.orelse or _opening(doc, loop.body) is not call:
         return
-    message, target, source = doc.fresh(doc.function_of(call), "message"), doc.source(loop.target), call.args[0]
+    message, target, source = doc.fresh(doc.function_of(call), *MESSAGE_NAMES), doc.source(loop.target), call.args[0]
     if doc.source(source) == target:
         peers, member = f"set({doc.source(loop.iter)})", f"{message}.sender"
     elif isinstance(source, ast.Subscript) and doc.source(source.slice) == target:
@@ -119,10 +108,12 @@ def _instead_of_a_loop(scene: Scene, reason: str, statement: ast.stmt, call: ast
 
 def _instead_of_a_sequence(scene: Scene, reason: str, statement: ast.stmt) -> Iterator[Candidate]:
     """Take `receive(a); ...; receive(b); ...` as one turn for each peer, and serve the turns in any order."""
-    doc, message = scene.doc, scene.doc.fresh(scene.doc.function_of(statement), "message")
+    doc, message = scene.doc, scene.doc.fresh(scene.doc.function_of(statement), *MESSAGE_NAMES)
     block = [statement, *doc.following(statement)]
     starts = [at for at in range(len(block)) if _opening(doc, block[at:])]
-    for count in range(2, len(starts) + 1) if starts[:1] == [0] else ():
+    if 0 not in starts:
+        return
+    for count in range(2, len(starts) + 1):
         calls = [call for at in starts[:count] if (call := _opening(doc, block[at:]))]
         peers, last = _peers(scene, calls), starts[count - 1]
         if len(set(peers)) < count or any(peer[0] == "*" for peer in peers):

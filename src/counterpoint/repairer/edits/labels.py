@@ -1,12 +1,16 @@
 """Accept or correct a label, or the peer that a message goes to or is expected from."""
 
 import ast
+import re
+from collections import Counter
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
+from counterpoint.protocol import scopes
 from counterpoint.protocol.steps import CRASHED, Receive, Send
 from counterpoint.repairer.document import Splice
 from counterpoint.repairer.edits.branching import count_down, reactions, widened
+from counterpoint.repairer.edits.wording import are_opposed, is_refusal
 from counterpoint.repairer.scene import Candidate, Scene, bare_call, calls_in, quoted
 
 
@@ -32,43 +36,72 @@ def _renamed(scene: Scene, functions: list[ast.FunctionDef], old: str, new: str,
     protected = {node for call in calls_in(functions, *kept) for node in ast.walk(call)}
     protected -= {node for call in calls_in(functions, within) for node in call.args}
     found = (node for function in functions for node in ast.walk(function) if isinstance(node, ast.Constant))
-    return [doc.substitute(node, quoted(new)) for node in found if node.value == old and node not in protected]
+    return [doc.substitute(node, new) for node in found if node.value == old and node not in protected]
 
 
 def _correct(scene: Scene, agent: int, step: Receive, call: ast.Call, sender: int, found: str) -> Iterator[Candidate]:
     """Two labels are taken for one only if they look alike, or if neither has a partner. "reject" is not "accept"."""
     name, peer, sent = scene.agent(agent).group, scene.agent(sender).group, scene.labels([sender], agent)
     is_orphan = not _is_asked(scene, agent, sender, found)
-    for wanted in step.labels if CRASHED not in (found, *step.labels[:1]) else ():
+    if found == CRASHED:
+        return
+    for at, wanted in enumerate(step.labels):
+        if wanted == CRASHED or are_opposed(found, wanted):
+            continue
         likeness = SequenceMatcher(None, found.lower(), wanted.lower()).ratio()
         cost = 2 - likeness
-        if wanted not in sent and wanted != CRASHED:
+        if wanted not in sent:
             reason = f"{name} waits for {found}, which {peer} sends, and not for {wanted}"
-            everywhere = _renamed(scene, scene.functions(agent), wanted, found, within="receive")
+            everywhere = _renamed(scene, scene.functions(agent), wanted, quoted(found), within="receive")
             here = [each for each in everywhere if scene.doc.start(call) <= each.start < scene.doc.end(call)]
-            yield scene.edit(cost + (0 if is_orphan else 2), reason, *everywhere)
-            yield scene.edit(cost + 2.5, reason, *here)
-        if (is_orphan and (wanted not in sent or likeness >= 0.75)) or wanted not in sent:
+            yield scene.edit(cost + (0.05 if is_orphan else 4), reason, *everywhere)
+            yield scene.edit(cost + (2.5 if is_orphan else 4.5), reason, *here)
+        if wanted not in sent or (is_orphan and likeness >= 0.75):
             reason = f"{peer} sends {wanted}, which {name} waits for, and not {found}"
-            splices = _renamed(scene, scene.functions(sender), found, wanted, within="send")
-            yield scene.edit(cost + (0.1 if is_orphan else 2.1), reason, *splices)
+            spelling = _constant(scene, call, at) or quoted(wanted)
+            splices = _renamed(scene, scene.functions(sender), found, spelling, within="send")
+            if not is_orphan:
+                cost += 4
+            elif not _is_better_spelt(scene, wanted, found):
+                cost += 0.1
+            yield scene.edit(cost, reason, *splices)
             yield from (scene.edit(cost + 2.2, reason, each) for each in splices)
 
 
+def _constant(scene: Scene, call: ast.Call, at: int) -> str | None:
+    """The name of the constant by which a `receive` asks for one of its labels."""
+    declared = {
+        name.id for name in scopes.bindings(each for each in scene.doc.tree.body if isinstance(each, ast.Assign))
+    }
+    match call.args[1 + at :]:
+        case [ast.Name(name), *_] if name in declared:
+            return name
+    return None
+
+
+def _is_better_spelt(scene: Scene, label: str, other: str) -> bool:
+    """A slip is rarer in the file than the word that was meant, and tends to drop a letter."""
+    words = Counter(re.findall(r"[\w-]+", scene.doc.text))
+    return (words[label], len(label)) > (words[other], len(other))
+
+
 def _accept(scene: Scene, agent: int, step: Receive, call: ast.Call, sender: int, found: str) -> Iterator[Candidate]:
-    doc, name, peer = scene.doc, scene.agent(agent).group, scene.agent(sender).group
-    text, statement = widened(scene, agent, step, call, found), doc.enclosing(call)[0]
-    # If the code already has a branch for the label, it was only left out of the list.
-    constants = (node.value for node in ast.walk(doc.function_of(call)) if isinstance(node, ast.Constant))
-    looks = not bare_call(statement, "receive")
-    cost = 1.5 if looks and found in constants else 3.2 if looks else 4.5
-    yield scene.edit(cost, f"{name} also accepts {found} from {peer}", doc.substitute(call, text))
-    for each in filter(
-        None, [*reactions(scene, agent, step, call, found), count_down(scene, agent, step, call, found)]
-    ):
-        yield scene.edit(
-            3.3 + each.cost, f"{name} also accepts {found} from {peer}, and then {each.words}", *each.splices
-        )
+    doc, statement = scene.doc, scene.doc.enclosing(call)[0]
+    reason = f"{scene.agent(agent).group} also accepts {found} from {scene.agent(sender).group}"
+    code = list(ast.walk(doc.function_of(call)))
+    reads_labels = any(isinstance(node, ast.Attribute) and node.attr == "label" for node in code)
+    is_blind = bool(bare_call(statement, "receive")) or not reads_labels
+    if is_blind:
+        cost = 4.5  # The agent would act as if the other label had come.
+    elif any(isinstance(node, ast.Constant) and node.value == found for node in code):
+        cost = 1.5  # The code has a branch for the label, which was only left out of the list.
+    else:
+        cost = 3.2
+    if not (is_blind and is_refusal(found)):
+        yield scene.edit(cost, reason, doc.substitute(call, widened(scene, agent, step, call, found)))
+    for reaction in [*reactions(scene, agent, step, call, found), count_down(scene, agent, step, call, found)]:
+        if reaction:
+            yield scene.edit(3.3 + reaction.cost, f"{reason}, and then {reaction.words}", *reaction.splices)
 
 
 def _redirect(scene: Scene, agent: int, step: Receive, call: ast.Call) -> Iterator[Candidate]:
@@ -78,11 +111,10 @@ def _redirect(scene: Scene, agent: int, step: Receive, call: ast.Call) -> Iterat
         for label in dict.fromkeys(filter(step.asks_for, queue)):
             if receiver == agent and sender not in step.sources:
                 listed = sorted({scene.agent(each).group: each for each in (*step.sources, sender)}.values())
-                together = ", ".join("*" * bool(scene.index_name(each)) + scene.agent(each).group for each in listed)
-                for cost, text in [
-                    *((2.6, each) for each in scene.ways_to_name(agent, sender)),
-                    (3.5, f"[{together}]"),
-                ]:
+                names = [scene.agent(each).group for each in listed]
+                together = ", ".join(f"*{each}" if each in scene.groups() else each for each in names)
+                choices = [(2.6, each) for each in scene.ways_to_name(agent, sender)]
+                for cost, text in [*choices, (3.5, f"[{together}]")]:
                     yield scene.edit(cost, f"{name} waits for {label} from {text}", doc.substitute(sources, text))
             elif receiver != agent and sender in step.sources:
                 sends = (node for node in scene.history[sender] if node.step == Send(receiver, label))

@@ -1,11 +1,12 @@
 """Read the messages that are left in a queue."""
 
+import ast
 from collections.abc import Iterator
 
 from counterpoint.protocol import Kind
-from counterpoint.protocol.steps import CRASHED
+from counterpoint.protocol.steps import CRASHED, Receive
 from counterpoint.repairer.edits.branching import widened
-from counterpoint.repairer.scene import Candidate, Scene, bare_call, quoted
+from counterpoint.repairer.scene import MEMBER_NAMES, MESSAGE_NAMES, Candidate, Scene, bare_call, quoted
 
 
 def propose(scene: Scene) -> Iterator[Candidate]:
@@ -16,22 +17,30 @@ def propose(scene: Scene) -> Iterator[Candidate]:
         left = [label for label in queue if label not in scene.agent(receiver).discards and label != CRASHED]
         if left:
             yield from _read(scene, sender, receiver, left, cost)
+            yield from _read_the_others(scene, sender, receiver, left[0], cost)
             yield from _drain(scene, sender, receiver)
     for agent, step, call in scene.receives():
-        doc, statement = scene.doc, scene.doc.enclosing(call)[0]
-        for label in {queue[0]: None for sender in step.sources if (queue := scene.last.queue(sender, agent))}:
+        queues = [scene.last.queue(sender, agent) for sender in step.sources]
+        for label in dict.fromkeys(queue[0] for queue in queues if queue):
             if not step.asks_for(label) and step.timeout is None and label != CRASHED:
-                text, name = widened(scene, agent, step, call, label), doc.fresh(doc.function_of(call), "message")
-                rest = "" if bare_call(statement, "receive") else doc.snippet([statement], doc.substitute(call, name))
-                loop = doc.under(f"while {f'({name} := {text})' if rest else text}.label == {quoted(label)}:")
-                reason = f"{scene.agent(agent).group} reads past {label} to what it waits for"
-                yield scene.edit(3.25, reason, doc.replace([statement], loop, rest))
+                yield _read_past(scene, agent, step, call, label)
+
+
+def _read_past(scene: Scene, agent: int, step: Receive, call: ast.Call, label: str) -> Candidate:
+    doc, statement = scene.doc, scene.doc.enclosing(call)[0]
+    message, rest = widened(scene, agent, step, call, label), ""
+    if not bare_call(statement, "receive"):
+        name = doc.fresh(doc.function_of(call), *MESSAGE_NAMES)
+        message, rest = f"({name} := {message})", doc.snippet([statement], doc.substitute(call, name))
+    loop = doc.under(f"while {message}.label == {quoted(label)}:")
+    reason = f"{scene.agent(agent).group} reads past {label} to what it waits for"
+    return scene.edit(3.25, reason, doc.replace([statement], loop, rest))
 
 
 def _from_each(scene: Scene, sender: int, receiver: int) -> Iterator[tuple[str, str]]:
     """Ways to name the sender, each with the header of the loop that it needs, if any."""
     if scene.index_name(sender):
-        member = scene.doc.fresh(scene.function(receiver), "member")
+        member = scene.doc.fresh(scene.function(receiver), *MEMBER_NAMES)
         yield member, f"for {member} in {scene.agent(sender).group}:"
     yield from ((each, "") for each in scene.ways_to_name(receiver, sender))
 
@@ -46,6 +55,29 @@ def _read(scene: Scene, sender: int, receiver: int, left: list[str], cost: float
             for distance, gap in scene.gaps(receiver):
                 splice = doc.insert(gap, doc.under(header, text) if header else text)
                 yield scene.edit(cost + distance + 0.3 * rank + 0.6 * extra, reason, splice)
+
+
+def _read_the_others(scene: Scene, sender: int, receiver: int, label: str, cost: float) -> Iterator[Candidate]:
+    """A receiver that has heard enough from some members of a group still has to hear the rest."""
+    doc, group, members = scene.doc, scene.agent(sender).group, scene.members(sender)
+    if group not in scene.groups():
+        return
+    labels = ", ".join(map(quoted, scene.labels(members, receiver)))
+    reason = f"{scene.agent(receiver).group} reads the {label} of the other members of {group}"
+    heard = sum(not scene.last.queue(member, receiver) for member in members)
+    counted = doc.under(f"for _ in range(len({group}) - {heard}):", f"receive({group}, {labels})")
+    for distance, gap in scene.gaps(receiver):
+        if heard and len(members) - heard > 1:
+            yield scene.edit(cost + distance + 0.2, reason, doc.insert(gap, counted))
+        if not isinstance(gap.next, ast.Return | ast.Break):
+            continue
+        loop = next((each for each in doc.ancestors(gap.owner) if isinstance(each, ast.For)), None)
+        if loop:
+            current = doc.source(loop.target) + (".index" if doc.source(loop.iter) == group else "")
+            later = doc.fresh(doc.function_of(loop), "later")
+            header = f"for {later} in range({current} + 1, len({group})):"
+            rest = doc.under(header, f"receive({group}[{later}], {labels})")
+            yield scene.edit(cost + distance + 0.1, reason, doc.insert(gap, rest))
 
 
 def _drain(scene: Scene, sender: int, receiver: int) -> Iterator[Candidate]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby, permutations
 
 from counterpoint.protocol.steps import Acquire
-from counterpoint.repairer.document import Document, Splice, blocks_of
+from counterpoint.repairer.document import Document, Splice, blocks_of, branches_of
 from counterpoint.repairer.scene import Candidate, Scene, bare_call, calls_in
 
 
@@ -21,6 +21,7 @@ def propose(scene: Scene) -> Iterator[Candidate]:
             if isinstance(node.step, Acquire) and node.step.verb == "acquire":
                 for candidate in _reorder(scene, name, statement):
                     yield candidate._replace(cost=candidate.cost + 0.5 * in_order)
+            yield from _take_once(scene, agent, statement)
             yield from _let_go(scene, agent, statement)
 
 
@@ -29,7 +30,14 @@ def items_of(doc: Document, block: ast.With) -> list[str]:
 
 
 def with_items(doc: Document, block: ast.With, items: list[str]) -> Splice:
-    return Splice(doc.start(block.items[0].context_expr), doc.end(block.items[-1].context_expr), ", ".join(items))
+    """Give a `with` other items. If each has a line to itself, it takes its comment along."""
+    old, nodes = items_of(doc, block), [item.context_expr for item in block.items]
+    lines = [line for node in nodes if (line := doc.whole_line(node))]
+    if len(lines) < len(nodes):
+        return Splice(doc.start(nodes[0]), doc.end(nodes[-1]), ", ".join(items))
+    known = {item: line.text for item, line in zip(old, lines, strict=True)}
+    text = "\n".join(known.get(item, f"{doc.indent(nodes[0])}{item},") for item in items)
+    return Splice(lines[0].start, lines[-1].end, text)
 
 
 def _reorder(scene: Scene, name: str, statement: ast.stmt) -> Iterator[Candidate]:
@@ -51,20 +59,47 @@ def _reorder(scene: Scene, name: str, statement: ast.stmt) -> Iterator[Candidate
                     f"{name} takes {listed} in one step with {doc.source(earlier.args[0])}, so it never holds just one"
                 )
                 yield scene.edit(1.5, reason, both, doc.replace([statement]))
-        yield from _acquire_at_once(scene, name, statement, wanted)
-        if any(listed in items_of(doc, outer) for outer in outers):
-            releases = [each for each in doc.following(statement) if ast.unparse(each) == f"release({listed})"]
-            splices = [doc.replace([each]) for each in (statement, *releases[:1])]
-            yield scene.edit(2, f"{name} already holds {listed}, so it does not take it again", *splices)
+        for outer in outers:
+            if listed not in items_of(doc, outer) and len(wanted.args) == 1:
+                reason = f"{name} takes {listed} before {items_of(doc, outer)[0]}, so the waits cannot form a cycle"
+                moved = doc.insert(doc.before(outer), doc.snippet([statement]))
+                yield scene.edit(2, reason, moved, doc.replace([statement]))
+        yield from _acquire_in_order(scene, name, statement, wanted)
 
 
-def _acquire_at_once(scene: Scene, name: str, statement: ast.stmt, call: ast.Call) -> Iterator[Candidate]:
-    loop = scene.doc.parents[statement]
-    if isinstance(loop, ast.For) and loop.body == [statement] and ast.unparse(loop.target) == ast.unparse(call.args[0]):
-        locks = scene.doc.source(loop.iter)
-        yield scene.edit(
-            1.5, f"{name} takes all of {locks} in one step", scene.doc.replace([loop], f"acquire(*{locks})")
-        )
+def _take_once(scene: Scene, agent: int, statement: ast.stmt) -> Iterator[Candidate]:
+    """An agent waits for a lock that it holds. A second slot of a pool, in contrast, is meant."""
+    doc, node = scene.doc, scene.node(agent)
+    if not isinstance(node.step, Acquire):
+        return
+    again = [scene.protocol.resources[each] for each in node.step.resources if each in node.held]
+    if not again or again[0].capacity > 1:
+        return
+    reason = f"{scene.agent(agent).group} already holds {again[0].name}, so it does not take it again"
+    if isinstance(statement, ast.With):
+        items = items_of(doc, statement)
+        for at in range(len(items)):
+            rest = items[:at] + items[at + 1 :]
+            splice = with_items(doc, statement, rest) if rest else doc.replace([statement], doc.snippet(statement.body))
+            yield scene.edit(1.5 if not node.site.callers else 2.6, reason, splice)
+    elif (call := bare_call(statement, "acquire")) and len(call.args) == 1:
+        release = f"release({ast.unparse(call.args[0])})"
+        releases = [each for each in doc.following(statement) if ast.unparse(each) == release]
+        yield scene.edit(2, reason, *(doc.replace([each]) for each in (statement, *releases[:1])))
+
+
+def _acquire_in_order(scene: Scene, name: str, statement: ast.stmt, call: ast.Call) -> Iterator[Candidate]:
+    """For a loop that takes locks one by one."""
+    doc, loop = scene.doc, scene.doc.parents[statement]
+    if not isinstance(loop, ast.For) or len(call.args) != 1:
+        return
+    each, lock, items = doc.source(loop.target), doc.source(call.args[0]), doc.source(loop.iter)
+    reason = f"{name} takes its locks in sorted order, so the waits cannot form a cycle"
+    if not calls_in([loop.iter], "sorted", "range"):
+        yield scene.edit(1.3, reason, doc.substitute(loop.iter, f"sorted({items})"))
+    if loop.body == [statement]:
+        locks = items if lock == each else f"[{lock} for {each} in {items}]"
+        yield scene.edit(1.5, f"{name} takes all of {locks} in one step", doc.replace([loop], f"acquire(*{locks})"))
 
 
 def _orders(items: list[str]) -> Iterator[tuple[float, list[str]]]:
@@ -86,12 +121,9 @@ def _reorder_nested(scene: Scene, name: str, outer: ast.With, inner: ast.With) -
     doc = scene.doc
     first, second = items_of(doc, outer), items_of(doc, inner)
     unwrapped = doc.replace([inner], doc.snippet(inner.body))
-    if again := [item for item in second if item in first]:
-        rest = [item for item in second if item not in first]
-        reason = f"{name} already holds {again[0]}, so it does not take it again"
-        yield scene.edit(1.5, reason, with_items(doc, inner, rest) if rest else unwrapped)
+    if set(first) & set(second):
         return
-    for cost, order in [*_orders(first + second)]:
+    for cost, order in _orders(first + second):
         reason = _takes(name, first + second, order)
         if outer.body == [inner]:
             halves = with_items(doc, outer, order[: len(first)]), with_items(doc, inner, order[len(first) :])
@@ -141,11 +173,10 @@ def _narrowed(doc: Document, block: list[ast.stmt], locks: list[str]) -> str:
             )
             continue
         for node in stretch:
-            changes = [doc.replace(inner, _narrowed(doc, inner, locks)) for inner in _inner_blocks(doc, node)]
+            changes = [doc.replace(inner, _narrowed(doc, inner, locks)) for inner in _inner_blocks(node)]
             parts.append(doc.snippet([node], *changes))
     return "\n".join(parts)
 
 
-def _inner_blocks(doc: Document, node: ast.stmt) -> Iterator[list[ast.stmt]]:
-    for block in [case.body for case in node.cases] if isinstance(node, ast.Match) else filter(None, blocks_of(node)):
-        yield from _inner_blocks(doc, block[0]) if doc.is_elif(block[0]) else [block]
+def _inner_blocks(node: ast.stmt) -> list[list[ast.stmt]]:
+    return [block for block in branches_of(node) or blocks_of(node) if block]

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from counterpoint.protocol import Kind
 from counterpoint.protocol.operations import MUTATORS
 from counterpoint.protocol.steps import Acquire, Receive, Send, Work
-from counterpoint.repairer.document import EXITS, Document, Gap, blocks_of
+from counterpoint.repairer.document import EXITS, LOOPS, Document, Gap, first_line
+from counterpoint.repairer.edits.wording import is_approval
 from counterpoint.repairer.scene import Candidate, Scene
 
 _RUN_MAX = 3
@@ -19,6 +20,8 @@ class _Traits(NamedTuple):
     """With "assert", and "exit" for a jump out."""
     reads: frozenset[str]
     writes: frozenset[str]
+    approves: bool
+    """It sends a label that gives the go-ahead."""
 
 
 def propose(scene: Scene) -> Iterator[Candidate]:
@@ -33,7 +36,7 @@ def propose(scene: Scene) -> Iterator[Candidate]:
         for each in scene.statements(scene.node(agent).site)
     }
     for function, cost in costs.items():
-        gaps = list(scene.doc.gaps(function))
+        gaps = [gap for gap in scene.doc.gaps(function) if gap.block or isinstance(gap.owner, ast.If)]
         for start in gaps:
             for length in range(1, min(_RUN_MAX, len(start.block) - start.position) + 1):
                 run = start.block[start.position : start.position + length]
@@ -55,19 +58,31 @@ def _suspects(scene: Scene) -> dict[int, float]:
             case Acquire():
                 near.update(each for each in scene.agents if set(step.resources) & set(scene.node(each).held))
             case Work(after=after):
-                steps = ((each, node.step) for each in scene.agents for node in scene.agent(each).nodes)
-                near.update(each for each, w in steps if isinstance(w, Work) and {w.name, *w.undoes} & set(after))
+                near.update(each for each in scene.agents if _affects(scene, each, set(after)))
     near.update(agent for channel, _ in scene.last.queues for agent in channel)
+    if scene.found.kind is Kind.ORDER:
+        near.update(sender for sender, receiver in scene.protocol.channels if receiver == culprit)
+        return dict.fromkeys(sorted(near), 0)
     return {agent: 0 if agent in near else 1.5 for agent in scene.agents}
+
+
+def _affects(scene: Scene, agent: int, names: set[str]) -> bool:
+    """Whether an agent does or undoes any of this work."""
+    steps = (node.step for node in scene.agent(agent).nodes)
+    return any(isinstance(step, Work) and names & {step.name, *step.undoes} for step in steps)
 
 
 def _traits(doc: Document, nodes: Sequence[ast.AST]) -> _Traits:
     steps, reads, writes = set[str](), set[str](), set[str]()
+    approves = False
     for node in (each for top in nodes for each in ast.walk(top)):
         match node:
             case ast.Call(ast.Name(name)) if name in doc.functions:
                 steps |= _traits(doc, doc.functions[name].body).steps - {"exit"}
                 writes |= {each.id for each in node.args if isinstance(each, ast.Name)} - doc.functions.keys()
+            case ast.Call(ast.Name("send"), [_, label]):
+                steps.add("send")
+                approves |= is_approval(ast.unparse(label))
             case ast.Call(ast.Name(name)) if name in _STEPS:
                 steps.add(name)
             case ast.Call(ast.Attribute(owner, method)) if method in MUTATORS:
@@ -82,112 +97,153 @@ def _traits(doc: Document, nodes: Sequence[ast.AST]) -> _Traits:
                 steps.add("exit")
             case ast.Break() | ast.Continue():
                 loop = next(each for each in doc.ancestors(node) if isinstance(each, ast.While | ast.For))
-                steps |= set() if any(top in doc.ancestors(loop) for top in nodes) else {"exit"}
-    return _Traits(frozenset(steps), frozenset(reads), frozenset(writes - {"_"}))
+                if not any(top in doc.ancestors(loop) for top in nodes):
+                    steps.add("exit")
+    return _Traits(frozenset(steps), frozenset(reads), frozenset(writes - {"_"}), approves)
 
 
-def _path(doc: Document, gap: Gap) -> list[tuple[ast.AST, int]]:
-    """The blocks around a gap, outermost first."""
-    owners = [each for each in doc.ancestors(gap.owner) if blocks_of(each)]
-    blocks = [gap.block, *(doc.before(s).block for each in owners[:-1] for s in [_statement(doc, each)])]
-    return [(owner, id(block)) for owner, block in zip(owners, blocks, strict=True)][::-1]
+def _chain(doc: Document, gap: Gap) -> list[Gap]:
+    """A gap and the places of the statements around it, outermost first."""
+    chain = [gap]
+    while not isinstance(chain[-1].owner, ast.FunctionDef):
+        chain.append(doc.before(_statement(doc, chain[-1].owner)))
+    return chain[::-1]
 
 
 def _statement(doc: Document, node: ast.AST) -> ast.stmt:
     return next(each for each in doc.ancestors(node) if isinstance(each, ast.stmt))
 
 
-def _crossed(doc: Document, source: Gap, run: Sequence[ast.stmt], target: Gap) -> list[ast.AST]:
-    """The code that a run passes: whole statements, and the headers of blocks that it enters or leaves."""
-    chains = []
-    for gap in (source, target):
-        chain = [gap]
-        while not isinstance(chain[-1].owner, ast.FunctionDef):
-            chain.append(doc.before(_statement(doc, chain[-1].owner)))
-        chains.append(chain[::-1])
-    shared = max(at for at, (one, other) in enumerate(zip(*chains, strict=False)) if one.block is other.block)
-    ends = [(chain[shared].position, len(chain) > shared + 1, at) for at, chain in enumerate(chains)]
-    early, late = (chains[at] for *_, at in sorted(ends))
-    crossed: list[ast.AST] = [
-        *early[shared].block[early[shared].position + (len(early) > shared + 1) : late[shared].position]
-    ]
-    for gap in early[shared + 1 :]:
-        crossed += gap.block[gap.position + (gap is not early[-1]) :]
-    for gap in late[shared + 1 :]:
-        header = _statement(doc, gap.owner)
-        crossed += [
-            *gap.block[: gap.position],
-            *(n for n in ast.iter_child_nodes(header) if isinstance(n, ast.expr | ast.withitem)),
-        ]
-    return [each for each in crossed if each not in run]
+class _Route(NamedTuple):
+    """The way that some statements take to their new place."""
+
+    crossed: list[ast.AST]
+    """Whole statements, and the headers of blocks that it enters."""
+    left: list[ast.AST]
+    entered: list[ast.AST]
+    upwards: bool
+
+    @property
+    def edges(self) -> list[ast.AST]:
+        """The branches and loops that it enters or leaves."""
+        return [each for each in (*self.left, *self.entered) if not isinstance(each, ast.With)]
+
+    @property
+    def crosses_loop(self) -> bool:
+        return any(isinstance(each, LOOPS) for each in self.edges)
+
+    @property
+    def leaves_branch(self) -> bool:
+        return any(isinstance(each, ast.If | ast.match_case) for each in self.left)
+
+
+def _route(doc: Document, run: Sequence[ast.stmt], target: Gap) -> _Route:
+    here, there = _chain(doc, doc.before(run[0])), _chain(doc, target)
+    depth = sum(one.block is other.block for one, other in zip(here, there, strict=False)) - 1
+    here, there = here[depth:], there[depth:]
+    upwards = (there[0].position, len(there) > 1) < (here[0].position, len(here) > 1)
+    early, late = (there, here) if upwards else (here, there)
+
+    crossed: list[ast.AST] = []
+    for gap in early:
+        # Unless it is the innermost, a gap of the chain stands before a statement that the route is inside.
+        start = gap.position if gap is early[-1] else gap.position + 1
+        crossed += gap.block[start : late[0].position] if gap is early[0] else gap.block[start:]
+    for gap in late[1:]:
+        header = ast.iter_child_nodes(_statement(doc, gap.owner))
+        crossed += gap.block[: gap.position]
+        crossed += [each for each in header if isinstance(each, ast.expr | ast.withitem)]
+    crossed = [each for each in crossed if each not in run]
+    return _Route(crossed, [gap.owner for gap in here[1:]], [gap.owner for gap in there[1:]], upwards)
+
+
+def _may_move(doc: Document, run: list[ast.stmt], moved: _Traits) -> bool:
+    if "assert" in moved.steps or ("exit" in moved.steps and len(run) > 1):
+        return False
+    source = doc.before(run[0])
+    if len(run) == len(source.block) and source.block is not getattr(source.owner, "orelse", None):
+        return False  # That would leave a lock that guards nothing, or a choice that decides nothing.
+    if moved.steps:
+        return True
+    # The count that ends a loop is coordination. Any other, such as a tally of votes, is the author's business.
+    function = doc.function_of(run[0])
+    loop_tests = [node.test for node in ast.walk(function) if isinstance(node, ast.While)]
+    for node in ast.walk(function):
+        if isinstance(node, ast.If) and isinstance(node.body[-1], ast.Break | ast.Return):
+            loop_tests += [node.test] if any(isinstance(each, ast.While) for each in doc.ancestors(node)) else []
+    asserted = _traits(doc, [node for node in ast.walk(function) if isinstance(node, ast.Assert)]).reads
+    return bool(moved.writes & _traits(doc, loop_tests).reads) and not moved.writes & asserted
 
 
 def _moves(
     scene: Scene, function: ast.FunctionDef, run: list[ast.stmt], gaps: list[Gap], focus: set[ast.stmt], cost: float
 ) -> Iterator[Candidate]:
     doc, source = scene.doc, scene.doc.before(run[0])
-    moved, home = _traits(doc, run), _path(doc, source)
-    is_exit = len(run) == 1 and isinstance(run[0], EXITS)
-    if "assert" in moved.steps or not (moved.steps or moved.writes) or ("exit" in moved.steps and len(run) > 1):
+    moved = _traits(doc, run)
+    if not _may_move(doc, run, moved):
         return
-    if isinstance(source.owner, ast.With) and len(run) == len(source.block):
-        return  # That would leave a lock that guards nothing.
+    is_exit = isinstance(run[0], EXITS)
+    what = _heading(doc, run[0]) + (" and what follows" if len(run) > 1 else "")
+    removal, snippet = doc.replace(run), doc.snippet(run)
     for target in gaps:
         stays = target.block is source.block and 0 <= target.position - source.position <= len(run)
         if stays or any(each in run for each in doc.ancestors(target.owner)):
             continue
-        crossed, there = _crossed(doc, source, run, target), _path(doc, target)
-        left, entered = [each[0] for each in home if each not in there], [each[0] for each in there if each not in home]
-        price = _price(scene.found.kind, moved, _traits(doc, crossed), left, entered, target.line < run[0].lineno)
-        if price is None or (is_exit and not (left or entered)):
+        route = _route(doc, run, target)
+        if is_exit and (route.leaves_branch or not route.edges or target.next):
             continue
-        aimed = any(each in focus for node in (*run, *crossed) for each in ast.walk(node)) or not moved.steps
-        price += cost + 0.15 * len(crossed) + 0.2 * len(left + entered) + (0 if aimed else 0.8) + 2 * is_exit
-        what = doc.text[doc.start(run[0]) : doc.end(run[0])].split("\n")[0][:60] + (
-            " and what follows" * (len(run) > 1)
-        )
-        reason = f"in {function.name}, `{what}` moves {_where(doc, run, target, left, entered)}"
-        yield scene.edit(price, reason, doc.replace(run), doc.insert(target, doc.snippet(run)))
+        price = _price(scene.found.kind, moved, _traits(doc, route.crossed), route)
+        if price is None:
+            continue
+        aimed = not moved.steps or any(each in focus for node in (*run, *route.crossed) for each in ast.walk(node))
+        price += cost + 0.15 * len(route.crossed) + 0.2 * len(route.left + route.entered)
+        price += (0 if aimed else 0.8) + (2 if is_exit else 0)
+        reason = f"in {function.name}, {what} moves {_where(doc, target, route)}"
+        yield scene.edit(price, reason, removal, doc.insert(target, snippet))
 
 
-def _price(
-    kind: Kind, moved: _Traits, crossed: _Traits, left: list[ast.AST], entered: list[ast.AST], upwards: bool
-) -> float | None:
+def _price(kind: Kind, moved: _Traits, crossed: _Traits, route: _Route) -> float | None:
     """What a move costs, or `None` if it would change what is computed or what is consumed."""
-    if moved.reads & crossed.writes or (moved.writes & crossed.writes) or ("assert" in crossed.steps and moved.writes):
+    if (moved.reads | moved.writes) & crossed.writes or ("assert" in crossed.steps and moved.writes):
         return None
-    edges = [each for each in (*left, *entered) if not isinstance(each, ast.With)]
-    crosses_loop = any(isinstance(each, ast.While | ast.For) for each in edges)
-    if moved.writes & crossed.reads and (moved.steps or not crosses_loop):
+    if moved.writes & crossed.reads and (moved.steps or not route.crosses_loop):
         return None
-    first, second = (moved.steps, crossed.steps) if upwards else (crossed.steps, moved.steps)
+    first, second = (moved.steps, crossed.steps) if route.upwards else (crossed.steps, moved.steps)
     if "work" in first and "take" in second:
         return None  # Work does not come before the supplies for it.
     price = 2.0
-    if edges or "exit" in crossed.steps | moved.steps:
-        if moved.steps & {"take", "put", "decide"} or ("work" in moved.steps and crosses_loop):
+    if route.edges or "exit" in crossed.steps | moved.steps:
+        if moved.steps & {"take", "put", "decide"} or ("work" in moved.steps and route.crosses_loop):
             return None
         if "work" in moved.steps:
-            price += 2 if kind in (Kind.ORDER, Kind.CONFLICT) and entered else 6
-        price += 3.2 if "send" in moved.steps and not crosses_loop else 0.5
+            price += 2 if kind in (Kind.ORDER, Kind.CONFLICT) and route.entered else 8
+        if "send" in moved.steps and (route.leaves_branch or (route.upwards and "exit" in crossed.steps)):
+            if moved.approves:
+                return None
+            price += 12  # It would say on every branch what is known to be true on only one.
+        elif "send" in moved.steps and not route.crosses_loop:
+            price += 3.2
+        else:
+            price += 0.5
     # A message that comes before the work, or work that comes before the message, drops an order that was meant.
     if ("send" in first and "work" in second) or ("work" in first and "receive" in second):
-        price += 3
-    if "work" in moved.steps and any(isinstance(each, ast.With) for each in left):
+        price += 4
+    if "work" in moved.steps and any(isinstance(each, ast.With) for each in route.left):
         price += 2
     return price
 
 
-def _where(doc: Document, run: list[ast.stmt], target: Gap, left: list[ast.AST], entered: list[ast.AST]) -> str:
-    def head(node: ast.AST) -> str:
-        start = node.pattern.lineno if isinstance(node, ast.match_case) else getattr(node, "lineno", 1)
-        return "`" + doc.text.split("\n")[start - 1].split("  #")[0].strip()[:60] + "`"
+def _heading(doc: Document, node: ast.AST) -> str:
+    line = doc.text.split("\n")[first_line(node) - 1]
+    return f"`{line.split('  #')[0].strip()[:60]}`"
 
-    if entered:
-        is_else = target.block is getattr(entered[-1], "orelse", None)
-        return f"into {'the `else` of ' * is_else}{head(entered[-1])}"
-    if left:
-        return f"out of {head(left[0])}"
-    if target.line < run[0].lineno:
-        return f"before {head(target.block[target.position])}"
-    return f"after {head(target.block[target.position - 1])}"
+
+def _where(doc: Document, target: Gap, route: _Route) -> str:
+    if route.entered:
+        part = "the `else` of " if target.block is getattr(target.owner, "orelse", None) else ""
+        return f"into {part}{_heading(doc, target.owner)}"
+    if route.left:
+        return f"out of {_heading(doc, route.left[0])}"
+    if route.upwards:
+        return f"before {_heading(doc, target.block[target.position])}"
+    return f"after {_heading(doc, target.block[target.position - 1])}"

@@ -3,9 +3,11 @@
 import ast
 from collections.abc import Iterator
 
-from counterpoint.protocol.steps import CRASHED, Receive
-from counterpoint.repairer.edits.branching import count_down, reactions
-from counterpoint.repairer.scene import Candidate, Scene, calls_in, quoted
+from counterpoint.protocol.steps import CRASHED, Acquire, Got, Receive, Send, Work
+from counterpoint.repairer.document import EXITS, LOOPS, Gap, Splice, branches_of
+from counterpoint.repairer.edits.branching import LEAVES_LOOP, count_down, reactions
+from counterpoint.repairer.edits.wording import is_approval, is_refusal
+from counterpoint.repairer.scene import MEMBER_NAMES, Candidate, Scene, bare_call, calls_in, quoted
 
 
 def propose(scene: Scene) -> Iterator[Candidate]:
@@ -23,62 +25,117 @@ def propose(scene: Scene) -> Iterator[Candidate]:
 
 
 def _send_missing(scene: Scene, agent: int, step: Receive, sender: int) -> Iterator[Candidate]:
-    """Sending a label that another branch sends says what may not be true, so it costs more than a new label."""
-    doc, sent = scene.doc, scene.labels([sender], agent)
-    mentioned = [node.value for node in ast.walk(scene.function(agent)) if isinstance(node, ast.Constant)]
-    compared = (each for each in mentioned if isinstance(each, str) and each.isidentifier())
-    named = {
-        each.value
-        for call in calls_in([scene.function(agent)], "work", "send", "decide")
-        for each in call.args
-        if isinstance(each, ast.Constant)
-    }
-    labels = step.labels or dict.fromkeys([*sent, *(each for each in compared if each not in named), "stop"])
-    for label in (each for each in labels if each != CRASHED):
-        for rank, to in enumerate(scene.ways_to_name(sender, agent)):
-            reason = f"{scene.agent(sender).group} sends the {label} that {scene.agent(agent).group} waits for"
-            for distance, gap in scene.gaps(sender):
-                cost = (5.5 if label in sent else 1.5) + distance + 0.3 * rank
-                yield scene.edit(cost, reason, doc.insert(gap, f"send({to}, {quoted(label)})"))
+    """Send a label that the receiver already understands."""
+    for label in step.labels or _understood(scene, agent, sender):
+        cost = _cost_of_saying(scene, agent, sender, label)
+        if cost is None:
+            continue
+        reason = f"{scene.agent(sender).group} sends the {label} that {scene.agent(agent).group} waits for"
+        for extra, splices in _announcements(scene, sender, agent, label, at_top_level=True):
+            yield scene.edit(cost + extra, reason, *splices)
+
+
+def _understood(scene: Scene, agent: int, sender: int) -> list[str]:
+    """The labels that a `receive` without any may be meant for."""
+    function = scene.function(agent)
+    arguments = {each for call in calls_in([function], "work", "send", "decide") for each in call.args}
+    constants = [node.value for node in ast.walk(function) if isinstance(node, ast.Constant) and node not in arguments]
+    words = [each for each in constants if isinstance(each, str) and each.isidentifier()]
+    return list(dict.fromkeys([*scene.labels([sender], agent), *words, "stop"]))
+
+
+def _cost_of_saying(scene: Scene, agent: int, sender: int, label: str) -> float | None:
+    """A label that another branch sends may not be true on this one. `None` if it would overrule a decision."""
+    if label == CRASHED:
+        return None
+    if label not in scene.labels([sender], agent):
+        return 1.5
+    if is_refusal(label):
+        return 3.2  # On a branch that says nothing, this is the safe thing to say.
+    chooses = any(len(node.edges) > 1 and not isinstance(node.step, Acquire) for node in scene.history[sender])
+    nodes = scene.agent(agent).nodes
+    following = [nodes[node.edges[Got(sender, label)]] for node in nodes if Got(sender, label) in node.edges]
+    sets_to_work = any(isinstance(node.step, Work | Acquire) for node in following)
+    return None if chooses and (sets_to_work or is_approval(label)) else 5.5
+
+
+def _announcements(
+    scene: Scene, sender: int, receiver: int, label: str, *, at_top_level: bool
+) -> Iterator[tuple[float, list[Splice]]]:
+    """The ways to add the sending of a label to a peer's code, each with a cost."""
+    doc = scene.doc
+    gaps = [each for each in scene.gaps(sender) if at_top_level or each[1].owner is not scene.function(sender)]
+    for rank, to in enumerate(scene.ways_to_name(sender, receiver)):
+        send = f"send({to}, {quoted(label)})"
+        for distance, gap in gaps:
+            yield distance + 0.3 * rank, [doc.insert(gap, send)]
+        for silent in _silent_branches(scene, sender, to):
+            yield 0.3 * rank, [doc.insert(gap, send) for gap in silent]
+    for call in _sends(scene, sender, receiver):
+        group, statement = scene.agent(receiver).group, doc.enclosing(call)[0]
+        if group in scene.groups() and bare_call(statement, "send") and doc.source(call.args[0]) != group:
+            member = doc.fresh(doc.function_of(call), *MEMBER_NAMES)
+            other = doc.under(f"if {member} != {doc.source(call.args[0])}:", f"send({member}, {quoted(label)})")
+            yield 0.4, [doc.insert(doc.after(statement), doc.under(f"for {member} in {group}:", other))]
+
+
+def _sends(scene: Scene, sender: int, receiver: int) -> list[ast.Call]:
+    nodes = scene.agent(sender).nodes
+    sites = {node.site: None for node in nodes if isinstance(node.step, Send) and node.step.to == receiver}
+    return [call for call in map(scene.doc.call_at, sites) if call and call.args]
+
+
+def _silent_branches(scene: Scene, sender: int, to: str) -> Iterator[list[Gap]]:
+    """For each choice in which some branches send to a peer and several do not, the ends of those that do not."""
+    doc = scene.doc
+    for function in scene.functions(sender):
+        ends = {id(gap.block): gap for gap in doc.gaps(function) if gap.next is None or isinstance(gap.next, EXITS)}
+        for node in ast.walk(function):
+            branches = branches_of(node) if isinstance(node, ast.stmt) and not doc.is_elif(node) else []
+            silent = [block for block in branches if not _sends_to(scene, block, to)]
+            if 1 < len(silent) < len(branches):
+                yield [ends[id(block)] for block in silent if id(block) in ends]
+
+
+def _sends_to(scene: Scene, block: list[ast.stmt], to: str) -> bool:
+    return any(call.args and scene.doc.source(call.args[0]) == to for call in calls_in(block, "send"))
 
 
 def _branch(scene: Scene, agent: int, step: Receive, call: ast.Call, sender: int) -> Iterator[Candidate]:
-    label, names = scene.new_label("skip", agent), (scene.agent(sender).group, scene.agent(agent).group)
-    gaps = [(cost, gap) for cost, gap in scene.gaps(sender) if gap.owner is not scene.function(sender)]
-    for reaction in reactions(scene, agent, step, call, label):
-        reason = (
-            f"{names[0]} sends {label} on the branch that {names[1]} cannot see, and {names[1]} then {reaction.words}"
-        )
-        for rank, to in enumerate(scene.ways_to_name(sender, agent)):
-            for distance, gap in gaps:
-                notice = scene.doc.insert(gap, f"send({to}, {quoted(label)})")
-                yield scene.edit(3.6 + reaction.cost + distance + 0.3 * rank, reason, notice, *reaction.splices)
+    """Send a new label on a branch that is silent, and teach the receiver what it means."""
+    name, peer = scene.agent(agent).group, scene.agent(sender).group
+    for word in ("skip", "stop"):
+        label = scene.new_label(word, agent)
+        announcements = list(_announcements(scene, sender, agent, label, at_top_level=False))
+        for reaction in reactions(scene, agent, step, call, label):
+            if (word == "stop") == (reaction.words == LEAVES_LOOP):
+                reason = f"{peer} sends {label} on the branch that {name} cannot see, and {name} then {reaction.words}"
+                for cost, splices in announcements:
+                    yield scene.edit(3.6 + reaction.cost + cost, reason, *splices, *reaction.splices)
 
 
 def _shutdown(scene: Scene, agent: int, step: Receive, call: ast.Call, senders: list[int]) -> Iterator[Candidate]:
     doc, label, name = scene.doc, scene.new_label("stop", agent), scene.agent(agent).group
-    in_loop = any(isinstance(each, ast.While | ast.For) for each in doc.ancestors(call))
+    in_loop = any(isinstance(each, LOOPS) for each in doc.ancestors(call))
     if not in_loop and not scene.node(agent).site.callers:
         return
     peers = " and ".join(scene.agent(each).group for each in senders)
+    ways_out = [*reactions(scene, agent, step, call, label), count_down(scene, agent, step, call, label)]
+    for cost, notices in _farewells(scene, agent, senders, label):
+        for reaction in filter(None, ways_out):
+            reason = f"{peers} sends {label} when it has no more to say, and {name} then {reaction.words}"
+            yield scene.edit(3.5 + cost + reaction.cost, reason, *notices, *reaction.splices)
+
+
+def _farewells(scene: Scene, agent: int, senders: list[int], label: str) -> Iterator[tuple[float, list[Splice]]]:
+    """The ways in which all of an agent's senders can say that they are done, each with a cost."""
+    doc, name = scene.doc, scene.agent(agent).group
     ways = [list(dict.fromkeys([name, *scene.ways_to_name(each, agent)])) for each in senders]
     for rank in range(max(map(len, ways))):
         sends = [f"send({each[min(rank, len(each) - 1)]}, {quoted(label)})" for each in ways]
-        ends = [
-            doc.insert(gap, send) for sender, send in zip(senders, sends, strict=True) for gap in scene.exits(sender)
-        ]
+        pairs = zip(senders, sends, strict=True)
+        yield 0.3 * rank, [doc.insert(gap, send) for sender, send in pairs for gap in scene.exits(sender)]
         # A peer that waits for this agent to finish has to say so before it waits.
-        early = [
-            [doc.insert(doc.before(statement), sends[0])]
-            for each in senders[:1]
-            if not scene.node(each).is_end
-            for statement in doc.enclosing(scene.statements(scene.node(each).site)[-1])
-        ]
-        for each in filter(
-            None, [*reactions(scene, agent, step, call, label), count_down(scene, agent, step, call, label)]
-        ):
-            reason = f"{peers} sends {label} when it has no more to say, and {name} then {each.words}"
-            for notices in (ends, *early):
-                yield scene.edit(
-                    3.6 + each.cost + 0.3 * rank + 0.5 * (notices is not ends), reason, *notices, *each.splices
-                )
+        if not (node := scene.node(senders[0])).is_end:
+            for statement in doc.enclosing(scene.statements(node.site)[-1]):
+                yield 0.3 * rank + 0.5, [doc.insert(doc.before(statement), sends[0])]

@@ -1,0 +1,22 @@
+"""A helper takes a lock that one of its callers holds."""
+
+from counterpoint.lang import Lock, agent, work
+
+board = Lock()
+
+
+def post(name):
+    with board:
+        work(name, uses=[board])
+
+
+@agent
+def planner():
+    with board:
+        work("plan", uses=[board])
+        post("announce")
+
+
+@agent
+def scribe():
+    post("minutes")
