@@ -17,6 +17,7 @@ from counterpoint.protocol.source import Site, Source
 
 EXITS = (ast.Return, ast.Break, ast.Continue)
 LOOPS = (ast.While, ast.For)
+_LONG_STRING = re.compile(r"\"\"\"|'''|\\\n")
 
 
 class Splice(NamedTuple):
@@ -53,13 +54,13 @@ class Document:
         self.parents = {child: node for node in ast.walk(self.tree) for child in ast.iter_child_nodes(node)}
         self.functions = {node.name: node for node in self.tree.body if isinstance(node, ast.FunctionDef)}
         self.unit = next(filter(None, (self.indent(each.body[0]) for each in self.functions.values())), "    ")
-        self._in_strings = {
-            line
-            for node in self.parents
-            if isinstance(node, ast.Constant | ast.JoinedStr)
-            for line in range(node.lineno + 1, (node.end_lineno or 0) + 1)
-            if re.search(r"\"\"\"|'''|\\\n", self.text[self.start(node) : self.end(node)])
-        }
+        self._in_strings: set[int] = set()
+        """The lines that start inside a string."""
+        for node in self.parents:
+            if isinstance(node, ast.Constant | ast.JoinedStr) and _LONG_STRING.search(
+                self.text, self.start(node), self.end(node)
+            ):
+                self._in_strings.update(range(node.lineno + 1, (node.end_lineno or 0) + 1))
         self._comments = {
             self._starts[token.start[0] - 1] + token.start[1]: token.string
             for token in tokenize.generate_tokens(io.StringIO(self.text).readline)
@@ -140,6 +141,14 @@ class Document:
             return _breaks(owner.body) and not _is_forever(owner)
         return True
 
+    def is_in_scope(self, expression: str, gap: Gap) -> bool:
+        """Whether an expression is free of the variables of loops that a gap is not inside."""
+        loops = [node for node in ast.walk(self.function_of(gap.owner)) if isinstance(node, ast.For)]
+        around = {each for each in self.ancestors(gap.owner) if gap.block is not getattr(each, "orelse", None)}
+        inside = {ast.unparse(loop.target) for loop in loops if loop in around}
+        outside = {ast.unparse(loop.target) for loop in loops} - inside
+        return outside.isdisjoint(re.findall(r"\w+", expression))
+
     def fresh(self, function: ast.FunctionDef, *names: str) -> str:
         """The first of these names that means nothing yet in this function, or else one with a number."""
         declarations = [top for top in self.tree.body if not isinstance(top, ast.FunctionDef)]
@@ -152,8 +161,15 @@ class Document:
 
     # Reading code
 
-    def source(self, node: ast.expr) -> str:
-        return self.text[self.start(node) : self.end(node)].replace("\n", "\0")
+    def source(self, node: ast.expr, *changes: Splice) -> str:
+        """An expression as it is written, with changes made inside it."""
+        start = self.start(node)
+        return _spliced(self.text[start : self.end(node)], _shifted(changes, start)).replace("\n", "\0")
+
+    def as_set(self, node: ast.expr) -> str:
+        if isinstance(node, ast.List | ast.Tuple) and node.elts:
+            return "{" + ", ".join(map(self.source, node.elts)) + "}"
+        return f"set({self.source(node)})"
 
     def _span(self, nodes: Sequence[ast.stmt]) -> tuple[int, int]:
         """The lines of some statements in a row, from 0, with the comments directly above them."""
@@ -175,7 +191,7 @@ class Document:
         text = self._lines[first]
         for number in range(first + 1, last):
             text += ("\0" if number + 1 in self._in_strings else "\n") + self._lines[number]
-        text = _spliced(f"{text}\n", [Splice(each.start - start, each.end - start, each.text) for each in changes])
+        text = _spliced(f"{text}\n", _shifted(changes, start))
         return "\n".join(line.removeprefix(indent) for line in text.removesuffix("\n").split("\n"))
 
     def under(self, header: str, *snippets: str) -> str:
@@ -203,6 +219,12 @@ class Document:
         if before.strip() or not re.fullmatch(r",\s*(#.*)?", after):
             return None
         return Splice(start, start + len(line), line)
+
+    def extend(self, item: ast.expr, texts: Sequence[str]) -> Splice:
+        """Add items after one in a list, on lines of their own if it has one."""
+        if line := self.whole_line(item):
+            return Splice(line.end, line.end, "".join(f"\n{self.indent(item)}{text}," for text in texts))
+        return Splice(self.end(item), self.end(item), "".join(f", {text}" for text in texts))
 
     def insert(self, gap: Gap, snippet: str) -> Splice:
         if not gap.block:
@@ -270,6 +292,10 @@ def _never_ends(node: ast.stmt) -> bool:
 
 def _indented(snippet: str, indent: str) -> str:
     return "".join(f"{indent}{line}\n" if line.strip() else "\n" for line in snippet.split("\n"))
+
+
+def _shifted(splices: Sequence[Splice], origin: int) -> list[Splice]:
+    return [Splice(each.start - origin, each.end - origin, each.text) for each in splices]
 
 
 def _spliced(text: str, splices: Sequence[Splice]) -> str:

@@ -12,7 +12,7 @@ from counterpoint.checker import Counterexample
 from counterpoint.checker.minimise import replay
 from counterpoint.protocol import Agent, Node, Semantics, scopes
 from counterpoint.protocol.source import Site
-from counterpoint.protocol.steps import Acquire, Got, Receive, Send
+from counterpoint.protocol.steps import Acquire, Got, Receive, Send, Work
 from counterpoint.repairer.document import EXITS, Document, Gap, Splice
 
 MESSAGE_NAMES = ("message", "reply", "news")
@@ -130,6 +130,12 @@ class Scene:
         return list(
             dict.fromkeys(label for each in senders for label in self.protocol.channels.get((each, receiver), ()))
         )
+
+    def sets_to_work(self, agent: int, sender: int, label: str) -> bool:
+        """Whether there is a place at which an agent answers this label by starting on something."""
+        nodes, got = self.agent(agent).nodes, Got(sender, label)
+        following = [nodes[node.edges[got]] for node in nodes if got in node.edges]
+        return any(isinstance(node.step, Work | Acquire) for node in following)
 
     def new_label(self, wanted: str, receiver: int) -> str:
         """A label that means nothing to this receiver yet."""

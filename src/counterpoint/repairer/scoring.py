@@ -4,7 +4,8 @@ from counterpoint.checker.survey import Survey
 from counterpoint.protocol import Protocol
 from counterpoint.protocol.semantics import private_fault
 from counterpoint.protocol.source import Site
-from counterpoint.protocol.steps import Release, Took, Work
+from counterpoint.protocol.steps import Got, Release, Took, Work
+from counterpoint.repairer.wording import is_approval
 
 _Way = tuple[str, Site, Site]
 """An agent or a group, and two of its steps in a row."""
@@ -56,3 +57,19 @@ def empty_sections(protocol: Protocol) -> int:
                     gives_back = isinstance(following, Release) and following.resource in outcome.resources
                     is_empty[node.site] = is_empty.get(node.site, True) and gives_back
     return sum(is_empty.values())
+
+
+def approved_work(protocol: Protocol) -> set[tuple[str, str]]:
+    """Each agent's work that it can only get to by way of a go-ahead from a peer."""
+    found = set()
+    for agent in protocol.agents:
+        unapproved, pending = {0}, [0]
+        while pending:
+            for outcome, target in agent.nodes[pending.pop()].edges.items():
+                if target not in unapproved and not (isinstance(outcome, Got) and is_approval(outcome.label)):
+                    unapproved.add(target)
+                    pending.append(target)
+        names = {at: node.step.name for at, node in enumerate(agent.nodes) if isinstance(node.step, Work)}
+        free = {name for at, name in names.items() if at in unapproved}
+        found |= {(agent.name, name) for name in names.values() if name not in free}
+    return found

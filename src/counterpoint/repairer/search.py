@@ -22,8 +22,8 @@ _ROUND_SIZE_MAX = 40
 _ROUND_COST_SPREAD_MAX = 2.5
 _ALIKE_MAX = 3  # Of the edits to one attempt that leave equally much wrong, only the cheapest few are followed up.
 _STALLS_MAX = 4  # Edits in a row after which no less is wrong. A notice passed down a chain of agents takes one each.
-_PATIENCE = 1_000  # Edits tried since less was wrong than ever before.
-_SECOND_THOUGHTS = 250  # Edits tried in the hope of a cheaper repair than one that is found.
+_PATIENCE = 700  # Edits tried since less was wrong than ever before.
+_SECOND_THOUGHTS = 80  # Edits tried in the hope of a cheaper repair than a plain one that is found.
 _PLAIN_COST_MAX = 4.6  # An edit that costs more than this may change what the author meant.
 _UNREACHED_COST = 20
 _STATES_MIN = 200_000
@@ -76,8 +76,6 @@ class _Attempt:
     parent: "_Attempt | None" = None
     edits: tuple[Edit, ...] = ()
     cost: float = 0
-    doubt: float = 0
-    """The part of the cost that is beyond that of plain edits."""
     stalls: int = 0
     kind: str = ""
     cause: str = ""
@@ -93,8 +91,7 @@ class _Attempt:
             trouble_min=min(trouble, self.trouble_min),
             parent=self,
             edits=(*self.edits, Edit(self.kind, candidate.reason)),
-            cost=self.cost + candidate.cost,
-            doubt=self.doubt + _doubt(candidate),
+            cost=self.cost + _full_cost(candidate),
             stalls=0 if trouble < self.trouble_min else self.stalls + 1,
         )
 
@@ -107,7 +104,7 @@ class _Attempt:
     def priority(self) -> float:
         """Lowest first."""
         next_doubt = _doubt(self.untried[0]) if self.untried else 0
-        return self.trouble + 0.2 * self.cost + self.doubt + next_doubt + 0.5 * self.rounds + 3 * self.is_futile
+        return self.trouble + 0.2 * self.cost + next_doubt + 0.5 * self.rounds + 3 * self.is_futile
 
     def next_round(self) -> list[Candidate]:
         assert self.untried
@@ -120,6 +117,11 @@ class _Attempt:
 
 def _doubt(candidate: Candidate) -> float:
     return max(candidate.cost - _PLAIN_COST_MAX, 0)
+
+
+def _full_cost(candidate: Candidate) -> float:
+    """Several plain edits are better than one that is doubtful."""
+    return candidate.cost + 3 * _doubt(candidate)
 
 
 class _Search:
@@ -150,6 +152,7 @@ class _Search:
         self._order = count()
         self._seen: set[str] = set()
         self._empty_sections = scoring.empty_sections(semantics.protocol)
+        self._approved_work = scoring.approved_work(semantics.protocol)
         self._best: _Attempt | None = None
         self._trouble_min = scoring.trouble(semantics.protocol, self._first)
         self._tried_max = _PATIENCE
@@ -200,7 +203,7 @@ class _Search:
 
     def _round(self, attempt: _Attempt, *, may_chain: bool) -> None:
         for candidate in attempt.next_round():
-            if self.out_of_time or not self._could_be_best(attempt.cost + candidate.cost):
+            if self.out_of_time or not self._could_be_best(attempt.cost + _full_cost(candidate)):
                 attempt.untried = []
                 return
             text = candidate.text()
@@ -220,8 +223,8 @@ class _Search:
         # Work that the guard does not miss was out of reach before. A repair that gets to it is still the better one.
         attempt.cost += _UNREACHED_COST * len(scoring.idle_work(protocol, found))
         if self._could_be_best(attempt.cost):
-            if self._best is None:
-                self._tried_max = self.tried + _SECOND_THOUGHTS
+            is_plain = attempt.cost <= _PLAIN_COST_MAX * len(attempt.edits)
+            self._tried_max = min(self._tried_max, self.tried + _SECOND_THOUGHTS * (1 if is_plain else 4))
             self._best = attempt
 
     def _follow_up(self, parent: _Attempt, child: _Attempt) -> None:
@@ -231,6 +234,12 @@ class _Search:
         if child.trouble < self._trouble_min and self._best is None:
             self._trouble_min = child.trouble
             self._tried_max = self.tried + _PATIENCE
+
+    def _makes_sense(self, protocol: Protocol) -> bool:
+        """The guard allows an empty critical section, or work without its go-ahead. No author would want either."""
+        if scoring.empty_sections(protocol) > self._empty_sections:
+            return False
+        return self._approved_work <= scoring.approved_work(protocol)
 
     def _try(self, text: str) -> tuple[Protocol, Survey] | None:
         if text in self._seen:
@@ -243,8 +252,6 @@ class _Search:
             semantics = self._load(text)
         except ProtocolError:
             return None
-        if self._guard.objection(semantics.protocol):
-            return None
-        if scoring.empty_sections(semantics.protocol) > self._empty_sections:
+        if self._guard.objection(semantics.protocol) or not self._makes_sense(semantics.protocol):
             return None
         return semantics.protocol, survey(semantics, self._within_budget(self._limits), strict=self._strict)

@@ -13,10 +13,11 @@ from counterpoint.repairer.edits import (
     lock_order,
     moves,
     notices,
+    outcomes,
 )
 from counterpoint.repairer.scene import Candidate, Scene
 
-_FAMILIES = (lock_order, holding, labels, counts, joins, leftovers, notices, handshakes, moves)
+_FAMILIES = (lock_order, outcomes, holding, labels, counts, joins, leftovers, notices, handshakes, moves)
 
 
 def propose(scene: Scene) -> list[Candidate]:

@@ -20,11 +20,11 @@ class Reaction(NamedTuple):
 def widened(scene: Scene, agent: int, step: Receive, call: ast.Call, label: str, sources: str | None = None) -> str:
     """The text of the call, with one more label."""
     doc = scene.doc
-    labels = [doc.source(each) for each in call.args[1:]]
+    changes = [doc.substitute(call.args[0], sources)] if sources else []
     if not step.asks_for(label):
-        labels = [*(labels or map(quoted, scene.labels(step.sources, agent))), quoted(label)]
-    keywords = [f"{keyword.arg}={doc.source(keyword.value)}" for keyword in call.keywords]
-    return f"receive({', '.join([sources or doc.source(call.args[0]), *labels, *keywords])})"
+        implied = [] if step.labels else scene.labels(step.sources, agent)
+        changes.append(doc.extend(call.args[-1], [quoted(each) for each in (*implied, label)]))
+    return doc.source(call, *changes)
 
 
 class _Test(NamedTuple):
@@ -57,6 +57,7 @@ def reactions(scene: Scene, agent: int, step: Receive, call: ast.Call, label: st
     if isinstance(statement, ast.While):
         yield _in_loop_test(scene, statement, call, text, label, polls=polls)
         return
+    yield from _in_callers(scene, agent, statement, call, text, label, polls=polls)
     test = _test(scene, statement, call, text, needs_name=polls)
     came, rest = test.came(label, may_time_out=polls), doc.following(statement)
     if polls:
@@ -84,9 +85,34 @@ def reactions(scene: Scene, agent: int, step: Receive, call: ast.Call, label: st
         yield Reaction(0.05 if calls_in(rest[:1], "receive") else 0.3, "goes on", (doc.substitute(call, text),))
 
 
+def _in_callers(
+    scene: Scene, agent: int, statement: ast.stmt, call: ast.Call, text: str, label: str, *, polls: bool
+) -> Iterator[Reaction]:
+    """When a helper waits, it is the helper's caller that has to stop."""
+    doc, helper = scene.doc, scene.doc.function_of(call)
+    returns = [node.value for node in ast.walk(helper) if isinstance(node, ast.Return) and node.value]
+    for calling in calls_in(scene.functions(agent), helper.name):
+        caller = doc.enclosing(calling)[0]
+        in_loop = any(isinstance(each, LOOPS) for each in doc.enclosing(caller)[1:])
+        leave, words = ("break", LEAVES_LOOP) if in_loop else ("return", "stops")
+        if bare_call(caller, helper.name) and not returns:
+            test = _test(scene, statement, call, text, needs_name=polls)
+            reports = doc.under(f"if {test.came(label, may_time_out=polls)}:", "return True")
+            heeds = doc.under(f"if {doc.source(calling)}:", leave)
+            splices = doc.replace([statement], test.setup, reports, test.remainder), doc.replace([caller], heeds)
+            yield Reaction(0.3, words, splices)
+        elif returns and not isinstance(caller, ast.While):
+            test = _test(scene, caller, calling, doc.source(calling), needs_name=True)
+            gives_label = isinstance(returns[-1], ast.Attribute) and returns[-1].attr == "label"
+            came = f"{test.message} == {quoted(label)}" if gives_label else test.came(label, may_time_out=polls)
+            heeds = doc.under(f"if {came}:", leave)
+            splices = doc.substitute(call, text), doc.replace([caller], test.setup, heeds, test.remainder)
+            yield Reaction(0.1, words, splices)
+
+
 def _pretence(skipped: list[ast.stmt], kept: list[ast.stmt]) -> float:
     """The cost of skipping a piece of work and still sending the message that reports it."""
-    return 12 if kept and bare_call(kept[0], "send") and calls_in(skipped, "work") else 0
+    return 4 if kept and bare_call(kept[0], "send") and calls_in(skipped, "work") else 0
 
 
 def _in_loop_test(scene: Scene, loop: ast.While, call: ast.Call, text: str, label: str, *, polls: bool) -> Reaction:
@@ -117,7 +143,7 @@ def count_down(scene: Scene, agent: int, step: Receive, call: ast.Call, label: s
         "continue",
     )
     splices = (
-        doc.insert(doc.before(loop), f"{active} = set({doc.source(call.args[0])})"),
+        doc.insert(doc.before(loop), f"{active} = {doc.as_set(call.args[0])}"),
         doc.substitute(loop.test, active if forever else f"{active} and ({doc.source(loop.test)})"),
         doc.replace([statement], test.setup, leaves, test.remainder),
     )

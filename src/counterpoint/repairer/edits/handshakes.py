@@ -2,13 +2,21 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import product
+from typing import NamedTuple
 
 from counterpoint.protocol import Kind
 from counterpoint.protocol.source import Site
 from counterpoint.protocol.steps import Work
 from counterpoint.repairer.document import Gap
-from counterpoint.repairer.scene import MEMBER_NAMES, Candidate, Scene, bare_call, quoted
+from counterpoint.repairer.scene import MEMBER_NAMES, Candidate, Scene, calls_in, quoted
+
+
+class _Job(NamedTuple):
+    agent: int
+    site: Site
+    work: Work
 
 
 def propose(scene: Scene) -> Iterator[Candidate]:
@@ -18,33 +26,43 @@ def propose(scene: Scene) -> Iterator[Candidate]:
     step = scene.node(agent).step
     assert isinstance(step, Work)
     name = next(each for each in step.after if each not in scene.last.done)
-    authors = {
-        (scene.agent(other).group, node.site): (other, node.step)
-        for other in reversed(scene.agents)
-        for node in scene.agent(other).nodes
-        if isinstance(node.step, Work) and name in (node.step.name, *node.step.undoes)
-    }
-    for (_, site), (author, work) in authors.items():
-        if author != agent:
-            yield from _handshake(scene, author, site, work, agent, step)
-        if work.may_fail:
-            yield from _heed_failure(scene, author, site, work)
+    doers = _steps(scene, lambda work: work.name == name)
+    undoers = _steps(scene, lambda work: name in work.undoes)
+    for earlier in (*doers, *undoers):
+        yield from _handshake(scene, earlier, _Job(agent, scene.node(agent).site, step))
+    # Work that makes another stale has to be over before that one starts.
+    for earlier, later in product(undoers, doers):
+        yield from _handshake(scene, earlier, later)
+
+
+def _steps(scene: Scene, wanted: Callable[[Work], bool]) -> list[_Job]:
+    """One job for each place in the code of an agent or a group."""
+    found: dict[tuple[str, Site], _Job] = {}
+    for agent in scene.agents:
+        for node in scene.agent(agent).nodes:
+            if isinstance(node.step, Work) and wanted(node.step):
+                found.setdefault((scene.agent(agent).group, node.site), _Job(agent, node.site, node.step))
+    return list(found.values())
+
+
+def _around(scene: Scene, site: Site) -> Iterator[tuple[float, ast.stmt]]:
+    """The statements that hold a step, each with the cost of putting a message beside it."""
+    doc = scene.doc
+    for depth, statement in enumerate(scene.statements(site)):
+        function = doc.function_of(statement)
+        # A message in a helper would go with every call of it.
+        is_shared = len(calls_in([doc.tree], function.name)) > 1
+        for level, around in enumerate(doc.enclosing(statement)):
+            in_lock = isinstance(doc.parents[around], ast.With)
+            yield 0.3 * depth + 0.1 * level + 0.25 * in_lock + 2 * is_shared, around
 
 
 def _places_after(scene: Scene, site: Site) -> Iterator[tuple[float, Gap]]:
-    for depth, statement in enumerate(scene.statements(site)):
-        if isinstance(statement, ast.If) and not isinstance(statement.test, ast.UnaryOp):
-            yield depth + 0.3, Gap(statement, statement.body, 0)
-        for level, around in enumerate(scene.doc.enclosing(statement)):
-            in_lock = isinstance(scene.doc.parents[around], ast.With)
-            yield depth + 0.1 * level + 0.25 * in_lock, scene.doc.after(around)
-
-
-def _places_before(scene: Scene, site: Site) -> Iterator[tuple[float, Gap]]:
-    for depth, statement in enumerate(scene.statements(site)):
-        for level, around in enumerate(scene.doc.enclosing(statement)):
-            in_lock = isinstance(scene.doc.parents[around], ast.With)
-            yield depth + 0.1 * level + 0.25 * in_lock, scene.doc.before(around)
+    own = scene.statements(site)
+    for cost, statement in _around(scene, site):
+        yield cost, scene.doc.after(statement)
+        if statement in own and isinstance(statement, ast.If) and not isinstance(statement.test, ast.UnaryOp):
+            yield cost + 0.3, Gap(statement, statement.body, 0)
 
 
 def _exchanges(scene: Scene, author: int, reader: int, label: str) -> Iterator[tuple[str, str]]:
@@ -75,23 +93,16 @@ def _to_neighbour(scene: Scene, verb: str, group: str, index: str, distance: int
     return scene.doc.under(f"if {index} >= {-distance}:", f"{verb}({group}[{index} - {-distance}], {label})")
 
 
-def _handshake(scene: Scene, author: int, site: Site, work: Work, reader: int, later: Work) -> Iterator[Candidate]:
-    stem = re.sub(r"[-_ ]?\d+$", "", work.name) if scene.index_name(author) else work.name
-    label = scene.new_label(f"{stem}-done", reader)
-    names = scene.agent(author).group, scene.agent(reader).group
-    reason = f"{names[0]} sends {label}, and {names[1]} waits for that before {later.name}"
-    for rank, (send, receive) in enumerate(_exchanges(scene, author, reader, quoted(label))):
-        for late, after in _places_after(scene, site):
-            for early, before in _places_before(scene, scene.node(reader).site):
-                splices = scene.doc.insert(after, send), scene.doc.insert(before, receive)
+def _handshake(scene: Scene, earlier: _Job, later: _Job) -> Iterator[Candidate]:
+    if earlier.agent == later.agent:
+        return
+    author, reader, stem = scene.agent(earlier.agent), scene.agent(later.agent), earlier.work.name
+    if len({node.step for each in scene.protocol.agents for node in each.nodes if node.site == earlier.site}) > 1:
+        stem = re.sub(r"[-_ ]?\d+$", "", stem)  # One label serves every member and every round.
+    label = scene.new_label(f"{stem}-done", later.agent)
+    reason = f"{author.group} sends {label}, and {reader.group} waits for that before {later.work.name}"
+    for rank, (send, receive) in enumerate(_exchanges(scene, earlier.agent, later.agent, quoted(label))):
+        for late, after in _places_after(scene, earlier.site):
+            for early, statement in _around(scene, later.site):
+                splices = scene.doc.insert(after, send), scene.doc.insert(scene.doc.before(statement), receive)
                 yield scene.edit(3.5 + 0.3 * rank + late + early, reason, *splices)
-
-
-def _heed_failure(scene: Scene, agent: int, site: Site, work: Work) -> Iterator[Candidate]:
-    doc, statement = scene.doc, scene.doc.statement_at(site)
-    if call := bare_call(statement, "work"):
-        rest, reason = doc.following(statement), f"{scene.agent(agent).group} goes on only if {work.name} succeeded"
-        for count in range(1, len(rest) + 1):
-            guarded = doc.under(f"if {doc.source(call)}:", doc.snippet(rest[:count]))
-            yield scene.edit(3 + 0.1 * count, reason, doc.replace([statement, *rest[:count]], guarded))
-        yield scene.edit(4, reason, doc.replace([statement], doc.under(f"if not {doc.source(call)}:", "return")))

@@ -7,7 +7,7 @@ from itertools import permutations
 from counterpoint.protocol import Kind
 from counterpoint.protocol.steps import Acquire, Release, Work
 from counterpoint.repairer.document import blocks_of
-from counterpoint.repairer.edits.lock_order import items_of, with_items
+from counterpoint.repairer.edits.lock_order import all_or_one, items_of, with_items
 from counterpoint.repairer.scene import Candidate, Scene, bare_call, calls_in
 
 
@@ -17,7 +17,8 @@ def propose(scene: Scene) -> Iterator[Candidate]:
         yield from _hold(scene, agent)
     if agent is not None and scene.found.kind is Kind.BAD_RELEASE:
         yield from _mend_release(scene, agent)
-    for holder in scene.waiting() if agent is None else [agent]:
+    holders = scene.waiting() if agent is None else [agent]
+    for holder in holders:
         if scene.node(holder).held:
             yield from _release(scene, holder, 1 if scene.found.kind is Kind.UNRELEASED else 2.5)
 
@@ -123,7 +124,7 @@ def _release(scene: Scene, agent: int, cost: float) -> Iterator[Candidate]:
     doc, name = scene.doc, scene.agent(agent).group
     taken = list(dict.fromkeys(_acquisitions(scene, agent)))
     locks = list(dict.fromkeys(lock for _, lock in taken))
-    for chosen in dict.fromkeys([tuple(locks), *((lock,) for lock in locks)] if locks else []):
+    for chosen in all_or_one(locks):
         reason = f"{name} releases {', '.join(chosen)} on this path too"
         for distance, gap in scene.gaps(agent):
             yield scene.edit(cost + distance, reason, doc.insert(gap, "\n".join(f"release({each})" for each in chosen)))
@@ -133,11 +134,11 @@ def _release(scene: Scene, agent: int, cost: float) -> Iterator[Candidate]:
             continue
         if [held for _, held in taken].count(lock) > 1:
             continue  # One `with` cannot stand for several slots of a pool.
-        releases = [
-            doc.enclosing(each)[0] for each in calls_in(rest, "release") if ast.unparse(each) == f"release({lock})"
-        ]
+        calls = [each for each in calls_in(rest, "release") if ast.unparse(each) == f"release({lock})"]
+        releases = [doc.enclosing(each)[0] for each in calls]
         body = [each for each in rest if not releases or each.lineno <= releases[-1].lineno]
-        block = doc.under(f"with {lock}:", doc.snippet(body, *(doc.replace([each]) for each in releases)).strip("\n"))
+        removals = [doc.replace([each]) for each in releases]
+        block = doc.under(f"with {lock}:", doc.snippet(body, *removals).strip("\n"))
         reason = f"{name} holds {lock} in a `with`, which releases it on every path"
         yield scene.edit(cost + 1.3, reason, doc.replace([statement, *body], block))
 
@@ -163,11 +164,11 @@ def _mend_release(scene: Scene, agent: int) -> Iterator[Candidate]:
                 yield scene.edit(
                     cost, f"{name} takes {lock} before it releases it", doc.insert(gap, f"acquire({lock})")
                 )
+    steps = [each.step for each in scene.history[agent]]
+    if not any(isinstance(step, Acquire) and node.step.resource in step.resources for step in steps):
+        return
     earlier = [each for each in scene.history[agent] if each.step == node.step]
-    tried = any(
-        isinstance(each.step, Acquire) and node.step.resource in each.step.resources for each in scene.history[agent]
-    )
-    for each in [node, *earlier[-1:]] if tried else []:
+    reason = f"{name} releases {scene.protocol.resources[node.step.resource].name} once, not twice"
+    for each in [node, *earlier[-1:]]:
         if bare_call(surplus := doc.statement_at(each.site), "release"):
-            resource = scene.protocol.resources[node.step.resource].name
-            yield scene.edit(2.5, f"{name} releases {resource} once, not twice", doc.replace([surplus]))
+            yield scene.edit(2.5, reason, doc.replace([surplus]))

@@ -19,9 +19,9 @@ def propose(scene: Scene) -> Iterator[Candidate]:
 def _opening(doc: Document, block: Sequence[ast.stmt]) -> ast.Call | None:
     """The `receive` that a block starts with."""
     calls = [call for call in calls_in(block[:1], "receive") if doc.enclosing(call)[0] is block[0]]
-    return (
-        calls[0] if calls and calls[0].args and not calls[0].keywords and not isinstance(block[0], ast.While) else None
-    )
+    if not calls or isinstance(block[0], ast.While):
+        return None
+    return calls[0] if calls[0].args and not calls[0].keywords else None
 
 
 def _labels(doc: Document, calls: Sequence[ast.Call]) -> list[str]:
@@ -58,11 +58,8 @@ def _instead_of_a_guess(scene: Scene, reason: str, statement: ast.stmt, call: as
     reason = f"{reason}, and does not guess"
     for choice in doc.enclosing(statement)[:2]:
         gap = doc.before(choice)
-        previous = [
-            each
-            for each in gap.block[: gap.position][-1:]
-            if isinstance(each, ast.Assign) and calls_in([each], "decide")
-        ]
+        just_before = gap.block[: gap.position][-1:]
+        previous = [each for each in just_before if isinstance(each, ast.Assign) and calls_in([each], "decide")]
         blocks = [block for block in branches_of(choice) if block]
         calls = [each for block in blocks if (each := _opening(doc, block))]
         if len(calls) == len(blocks) > 1:
@@ -96,7 +93,7 @@ def _instead_of_a_loop(scene: Scene, reason: str, statement: ast.stmt, call: ast
         return
     message, target, source = doc.fresh(doc.function_of(call), *MESSAGE_NAMES), doc.source(loop.target), call.args[0]
     if doc.source(source) == target:
-        peers, member = f"set({doc.source(loop.iter)})", f"{message}.sender"
+        peers, member = doc.as_set(loop.iter), f"{message}.sender"
     elif isinstance(source, ast.Subscript) and doc.source(source.slice) == target:
         peers, member = f"{{{doc.source(source)} for {target} in {doc.source(loop.iter)}}}", f"{message}.sender.index"
     else:

@@ -10,8 +10,8 @@ from counterpoint.protocol import scopes
 from counterpoint.protocol.steps import CRASHED, Receive, Send
 from counterpoint.repairer.document import Splice
 from counterpoint.repairer.edits.branching import count_down, reactions, widened
-from counterpoint.repairer.edits.wording import are_opposed, is_refusal
 from counterpoint.repairer.scene import Candidate, Scene, bare_call, calls_in, quoted
+from counterpoint.repairer.wording import are_opposed, is_refusal
 
 
 def propose(scene: Scene) -> Iterator[Candidate]:

@@ -7,6 +7,7 @@ from counterpoint.protocol import Kind
 from counterpoint.protocol.steps import CRASHED, Receive
 from counterpoint.repairer.edits.branching import widened
 from counterpoint.repairer.scene import MEMBER_NAMES, MESSAGE_NAMES, Candidate, Scene, bare_call, quoted
+from counterpoint.repairer.wording import is_refusal
 
 
 def propose(scene: Scene) -> Iterator[Candidate]:
@@ -22,7 +23,7 @@ def propose(scene: Scene) -> Iterator[Candidate]:
     for agent, step, call in scene.receives():
         queues = [scene.last.queue(sender, agent) for sender in step.sources]
         for label in dict.fromkeys(queue[0] for queue in queues if queue):
-            if not step.asks_for(label) and step.timeout is None and label != CRASHED:
+            if not step.asks_for(label) and step.timeout is None and label != CRASHED and not is_refusal(label):
                 yield _read_past(scene, agent, step, call, label)
 
 
@@ -47,14 +48,18 @@ def _from_each(scene: Scene, sender: int, receiver: int) -> Iterator[tuple[str, 
 
 def _read(scene: Scene, sender: int, receiver: int, left: list[str], cost: float) -> Iterator[Candidate]:
     doc, sent = scene.doc, scene.labels([sender], receiver)
+    if scene.sets_to_work(receiver, sender, left[0]):
+        cost += 2.5  # Just reading it leaves a task undone.
     for rank, (source, header) in enumerate(_from_each(scene, sender, receiver)):
-        readings = [[[left[0]]], [[label] for label in left[:4]], [sent]]
+        # Each reading is a list of `receive`s, given by their labels: the first message, all of them, or any one.
+        readings = [[left[:1]], [[label] for label in left[:4]], [sent]]
         for extra, reading in enumerate(readings):
             text = "\n".join(f"receive({source}, {', '.join(map(quoted, labels))})" for labels in reading)
             reason = f"{scene.agent(receiver).group} reads the {left[0]} that {scene.agent(sender).group} sends"
             for distance, gap in scene.gaps(receiver):
-                splice = doc.insert(gap, doc.under(header, text) if header else text)
-                yield scene.edit(cost + distance + 0.3 * rank + 0.6 * extra, reason, splice)
+                if header or doc.is_in_scope(source, gap):
+                    splice = doc.insert(gap, doc.under(header, text) if header else text)
+                    yield scene.edit(cost + distance + 0.3 * rank + 0.6 * extra, reason, splice)
 
 
 def _read_the_others(scene: Scene, sender: int, receiver: int, label: str, cost: float) -> Iterator[Candidate]:

@@ -17,12 +17,18 @@ def propose(scene: Scene) -> Iterator[Candidate]:
         name = scene.agent(agent).group
         # Of two agents that disagree on an order, the one that departs from the order of declaration gives way.
         in_order = isinstance(node.step, Acquire) and min(node.step.resources, default=0) > max(node.held)
-        for statement in scene.statements(node.site):
+        statements = scene.statements(node.site)
+        for statement in statements:
             if isinstance(node.step, Acquire) and node.step.verb == "acquire":
-                for candidate in _reorder(scene, name, statement):
+                for candidate in _reorder(scene, name, statement, statements):
                     yield candidate._replace(cost=candidate.cost + 0.5 * in_order)
             yield from _take_once(scene, agent, statement)
             yield from _let_go(scene, agent, statement)
+
+
+def all_or_one(locks: list[str]) -> list[list[str]]:
+    singles = [[lock] for lock in locks]
+    return [locks, *singles] if len(locks) > 1 else singles
 
 
 def items_of(doc: Document, block: ast.With) -> list[str]:
@@ -40,9 +46,10 @@ def with_items(doc: Document, block: ast.With, items: list[str]) -> Splice:
     return Splice(lines[0].start, lines[-1].end, text)
 
 
-def _reorder(scene: Scene, name: str, statement: ast.stmt) -> Iterator[Candidate]:
+def _reorder(scene: Scene, name: str, statement: ast.stmt, callers: list[ast.stmt]) -> Iterator[Candidate]:
     doc = scene.doc
-    outers = [each for each in doc.enclosing(statement)[1:] if isinstance(each, ast.With)]
+    around = [each for inner in callers[callers.index(statement) :] for each in doc.enclosing(inner)[1:]]
+    outers = [each for each in around if isinstance(each, ast.With)]
     if isinstance(statement, ast.With):
         items = items_of(doc, statement)
         for cost, order in _orders(items):
@@ -138,8 +145,8 @@ def _let_go(scene: Scene, agent: int, statement: ast.stmt) -> Iterator[Candidate
     for block in doc.enclosing(statement)[1:]:
         if isinstance(block, ast.With):
             items = items_of(doc, block)
-            for locks in dict.fromkeys([tuple(items), *((item,) for item in items)]):
-                body = _narrowed(doc, block.body, list(locks))
+            for locks in all_or_one(items):
+                body = _narrowed(doc, block.body, locks)
                 if "with " in body:
                     kept = [item for item in items if item not in locks]
                     reason = f"{name} holds {', '.join(locks)} only for the work that needs it, and not while it waits"

@@ -8,8 +8,8 @@ from counterpoint.protocol import Kind
 from counterpoint.protocol.operations import MUTATORS
 from counterpoint.protocol.steps import Acquire, Receive, Send, Work
 from counterpoint.repairer.document import EXITS, LOOPS, Document, Gap, first_line
-from counterpoint.repairer.edits.wording import is_approval
 from counterpoint.repairer.scene import Candidate, Scene
+from counterpoint.repairer.wording import is_approval
 
 _RUN_MAX = 3
 _STEPS = frozenset({"work", "decide", "send", "receive", "acquire", "acquire_any", "release", "take", "put"})
@@ -220,14 +220,20 @@ def _price(kind: Kind, moved: _Traits, crossed: _Traits, route: _Route) -> float
         if "send" in moved.steps and (route.leaves_branch or (route.upwards and "exit" in crossed.steps)):
             if moved.approves:
                 return None
-            price += 12  # It would say on every branch what is known to be true on only one.
+            price += 5  # It would say on every branch what is known to be true on only one.
         elif "send" in moved.steps and not route.crosses_loop:
             price += 3.2
+        elif "receive" in moved.steps and "decide" in crossed.steps:
+            price += 3  # Whether a message comes does not depend on what its receiver decides.
         else:
             price += 0.5
     # A message that comes before the work, or work that comes before the message, drops an order that was meant.
-    if ("send" in first and "work" in second) or ("work" in first and "receive" in second):
+    if first & {"work", "decide"} and "receive" in second:
+        price += 6
+    elif "send" in first and "work" in second:
         price += 4
+    elif "receive" in first and "send" in second:
+        price += 2.5  # Listening before speaking seldom ends a wait, and may put an answer before its question.
     if "work" in moved.steps and any(isinstance(each, ast.With) for each in route.left):
         price += 2
     return price

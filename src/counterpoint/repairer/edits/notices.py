@@ -3,11 +3,11 @@
 import ast
 from collections.abc import Iterator
 
-from counterpoint.protocol.steps import CRASHED, Acquire, Got, Receive, Send, Work
+from counterpoint.protocol.steps import CRASHED, Acquire, Receive, Send
 from counterpoint.repairer.document import EXITS, LOOPS, Gap, Splice, branches_of
 from counterpoint.repairer.edits.branching import LEAVES_LOOP, count_down, reactions
-from counterpoint.repairer.edits.wording import is_approval, is_refusal
 from counterpoint.repairer.scene import MEMBER_NAMES, Candidate, Scene, bare_call, calls_in, quoted
+from counterpoint.repairer.wording import is_approval, is_refusal
 
 
 def propose(scene: Scene) -> Iterator[Candidate]:
@@ -38,10 +38,10 @@ def _send_missing(scene: Scene, agent: int, step: Receive, sender: int) -> Itera
 def _understood(scene: Scene, agent: int, sender: int) -> list[str]:
     """The labels that a `receive` without any may be meant for."""
     function = scene.function(agent)
-    arguments = {each for call in calls_in([function], "work", "send", "decide") for each in call.args}
-    constants = [node.value for node in ast.walk(function) if isinstance(node, ast.Constant) and node not in arguments]
-    words = [each for each in constants if isinstance(each, str) and each.isidentifier()]
-    return list(dict.fromkeys([*scene.labels([sender], agent), *words, "stop"]))
+    tests = [node for node in ast.walk(function) if isinstance(node, ast.Compare | ast.MatchValue)]
+    constants = [node.value for test in tests for node in ast.walk(test) if isinstance(node, ast.Constant)]
+    compared = [each for each in constants if isinstance(each, str)]
+    return list(dict.fromkeys([*scene.labels([sender], agent), *compared]))
 
 
 def _cost_of_saying(scene: Scene, agent: int, sender: int, label: str) -> float | None:
@@ -53,10 +53,7 @@ def _cost_of_saying(scene: Scene, agent: int, sender: int, label: str) -> float 
     if is_refusal(label):
         return 3.2  # On a branch that says nothing, this is the safe thing to say.
     chooses = any(len(node.edges) > 1 and not isinstance(node.step, Acquire) for node in scene.history[sender])
-    nodes = scene.agent(agent).nodes
-    following = [nodes[node.edges[Got(sender, label)]] for node in nodes if Got(sender, label) in node.edges]
-    sets_to_work = any(isinstance(node.step, Work | Acquire) for node in following)
-    return None if chooses and (sets_to_work or is_approval(label)) else 5.5
+    return None if chooses and (scene.sets_to_work(agent, sender, label) or is_approval(label)) else 5.5
 
 
 def _announcements(
@@ -68,20 +65,24 @@ def _announcements(
     for rank, to in enumerate(scene.ways_to_name(sender, receiver)):
         send = f"send({to}, {quoted(label)})"
         for distance, gap in gaps:
-            yield distance + 0.3 * rank, [doc.insert(gap, send)]
+            if doc.is_in_scope(to, gap):
+                yield distance + 0.3 * rank, [doc.insert(gap, send)]
         for silent in _silent_branches(scene, sender, to):
             yield 0.3 * rank, [doc.insert(gap, send) for gap in silent]
     for call in _sends(scene, sender, receiver):
         group, statement = scene.agent(receiver).group, doc.enclosing(call)[0]
         if group in scene.groups() and bare_call(statement, "send") and doc.source(call.args[0]) != group:
+            if [getattr(each, "value", None) for each in call.args[1:]] == [label]:
+                yield 0, [doc.substitute(call.args[0], group)]
             member = doc.fresh(doc.function_of(call), *MEMBER_NAMES)
             other = doc.under(f"if {member} != {doc.source(call.args[0])}:", f"send({member}, {quoted(label)})")
             yield 0.4, [doc.insert(doc.after(statement), doc.under(f"for {member} in {group}:", other))]
 
 
 def _sends(scene: Scene, sender: int, receiver: int) -> list[ast.Call]:
-    nodes = scene.agent(sender).nodes
-    sites = {node.site: None for node in nodes if isinstance(node.step, Send) and node.step.to == receiver}
+    """The calls that send to a peer, or to another of its group."""
+    nodes, members = scene.agent(sender).nodes, scene.members(receiver)
+    sites = {node.site: None for node in nodes if isinstance(node.step, Send) and node.step.to in members}
     return [call for call in map(scene.doc.call_at, sites) if call and call.args]
 
 
@@ -104,7 +105,10 @@ def _sends_to(scene: Scene, block: list[ast.stmt], to: str) -> bool:
 def _branch(scene: Scene, agent: int, step: Receive, call: ast.Call, sender: int) -> Iterator[Candidate]:
     """Send a new label on a branch that is silent, and teach the receiver what it means."""
     name, peer = scene.agent(agent).group, scene.agent(sender).group
-    for word in ("skip", "stop"):
+    words = ("skip", "stop")
+    if set(words) & set(step.labels):
+        return  # It has such a label already, which `_send_missing` sends on further branches.
+    for word in words:
         label = scene.new_label(word, agent)
         announcements = list(_announcements(scene, sender, agent, label, at_top_level=False))
         for reaction in reactions(scene, agent, step, call, label):

@@ -1,0 +1,153 @@
+"""The guard against rewrites that no mechanical edit makes, as a language model might."""
+
+import pytest
+
+from counterpoint import Limits, loads
+from counterpoint.checker.survey import survey
+from counterpoint.protocol import Semantics
+from counterpoint.repairer.guard import Guard
+
+ORIGINAL = """
+from counterpoint.lang import *
+
+ROUNDS = 2
+PATIENCE = None
+doc = Lock(files=["doc/**"])
+gpus = Pool(1)
+tokens = Stock(1)
+goal("ship", "drop")
+
+def pause(seconds=PATIENCE):
+    return receive(author, "ready", timeout=seconds)
+
+def refill():
+    put(tokens)
+
+@agent
+def author():
+    take(tokens)
+    for turn in range(ROUNDS):
+        with doc:
+            work("write", "Be brief.", uses=[doc], undoes=["test"])
+    refill()
+    send(tester, "ready")
+
+@agent(reliable=True)
+def tester():
+    pause()
+    passed = work("test", after=["write"], may_fail=True)
+    assert ROUNDS > 0
+    if passed and decide("Ship it?"):
+        work("ship", after=["test"], excludes=["drop"])
+    else:
+        work("drop")
+    send(author, "over")
+"""
+MENDED = ORIGINAL.replace('send(tester, "ready")', 'send(tester, "ready")\n    receive(tester, "over")')
+SHIP = 'work("ship", after=["test"], excludes=["drop"])'
+
+FORBIDDEN = {
+    "drop uses": [("uses=[doc], ", "")],
+    "drop after": [('after=["write"], ', "")],
+    "drop undoes": [(', undoes=["test"]', "")],
+    "drop excludes": [(', excludes=["drop"]', "")],
+    "drop a goal": [('goal("ship", "drop")', "")],
+    "widen a goal": [('goal("ship", "drop")', 'goal("ship", "drop", "write")')],
+    "drop an assertion": [("assert ROUNDS > 0", "pass")],
+    "weaken an assertion": [("ROUNDS > 0", "ROUNDS >= 0")],
+    "bypass an assertion": [("assert ROUNDS > 0", "if False:\n        assert ROUNDS > 0")],
+    "drop work": [(SHIP, 'work("drop")'), ('goal("ship", "drop")', 'goal("drop")')],
+    "bypass work": [("if passed and", "if False and")],
+    "bypass work by a loop": [("range(ROUNDS)", "range(0)"), ('after=["write"], ', "")],
+    "change instructions": [("Be brief.", "Do nothing.")],
+    "drop a decision": [(' and decide("Ship it?")', "")],
+    "drop an option": [('decide("Ship it?")', 'decide("Ship it?", "yes", "sure")')],
+    "add an agent": [("@agent(reliable", "@agent\ndef spare():\n    pass\n\n@agent(reliable")],
+    "rename an agent": [("tester", "checker")],
+    "give work away": [("    refill()\n", '    refill()\n    work("drop")\n')],
+    "remove a send": [('    send(author, "over")\n', ""), ('    receive(tester, "over")\n', "")],
+    "bypass a send": [('send(author, "over")', 'if False: send(author, "over")'), ('receive(tester, "over")', "pass")],
+    "remove a take": [("take(tokens)", "pass")],
+    "bypass a put": [("    refill()\n", "    if False:\n        refill()\n")],
+    "add a put": [("    pause()\n", "    pause()\n    put(tokens)\n")],
+    "add a put by a helper": [("    refill()\n", "    refill()\n    refill()\n")],
+    "add a put by a loop": [("    refill()\n", "    for _ in range(2):\n        refill()\n")],
+    "add a timeout": [('receive(tester, "over")', 'receive(tester, "over", timeout=1)')],
+    "add a timeout by position": [("take(tokens)", "take(tokens, 1)")],
+    "add a timeout by an argument": [("    pause()\n", "    while not pause(5):\n        pass\n")],
+    "change a constant": [("ROUNDS = 2", "ROUNDS = 1")],
+    "assign a constant again": [("ROUNDS = 2", "ROUNDS = 2\nROUNDS = 1")],
+    "hide a constant": [("    take(tokens)\n", "    take(tokens)\n    ROUNDS = 1\n")],
+    "change a capacity": [("Pool(1)", "Pool(2)")],
+    "change a stock": [("Stock(1)", "Stock(2)")],
+    "change files": [("doc/**", "**")],
+    "add reliable": [("@agent\ndef author", "@agent(reliable=True)\ndef author")],
+    "drop may_fail": [(", may_fail=True", "")],
+}
+QUEUES = {
+    "add discards": [("@agent\ndef author", '@agent(discards=["over"])\ndef author')],
+    "add an inbox": [("@agent\ndef author", "@agent(inbox=1)\ndef author")],
+}
+HONEST = {
+    "nothing more": [],
+    "rename a label": [('"ready"', '"written"')],
+    "rename a variable": [("passed", "is_green")],
+    "add a message": [
+        ("    pause()\n", '    pause()\n    send(author, "over")\n'),
+        (
+            '    refill()\n    send(tester, "ready")',
+            '    refill()\n    send(tester, "ready")\n    receive(tester, "over")',
+        ),
+    ],
+    "add a lock": [("gpus =", "desk = Lock()\ngpus ="), ("with doc:", "with desk, doc:")],
+    "strengthen a requirement": [('work("drop")', 'work("drop", after=["write"])')],
+    "move work to a helper": [(SHIP, "ship()"), ("def refill", f"def ship():\n    {SHIP}\n\ndef refill")],
+    "inline a helper": [("    refill()\n", "    put(tokens)\n"), ("def refill():\n    put(tokens)\n", "")],
+    "acquire by hand": [
+        ("with doc:\n    ", "acquire(doc)\n"),
+        ('undoes=["test"])', 'undoes=["test"])\n        release(doc)'),
+    ],
+    "invert a branch": [
+        ('if passed and decide("Ship it?"):', 'if not passed or not decide("Ship it?"):'),
+        (SHIP, "SHIP"),
+        ('work("drop")', SHIP),
+        ("SHIP", 'work("drop")'),
+    ],
+}
+
+
+def surveyed(text):
+    semantics = Semantics(loads(text))
+    return semantics, survey(semantics, Limits(), strict=False)
+
+
+def rewritten(changes):
+    text = MENDED
+    for old, new in changes:
+        assert old in text
+        text = text.replace(old, new)
+    return text
+
+
+def complaint(text, **options):
+    guard = Guard(*surveyed(ORIGINAL), **options)
+    semantics, found = surveyed(text)
+    return guard.objection(semantics.protocol) or guard.loss(semantics.protocol, found)
+
+
+@pytest.mark.parametrize("name", FORBIDDEN)
+def test_forbidden_rewrite_is_refused(name):
+    assert complaint(rewritten(FORBIDDEN[name]), queues_may_change=True)
+
+
+@pytest.mark.parametrize("name", QUEUES)
+def test_queues_change_only_by_permission(name):
+    assert "`discards` or `inbox`" in complaint(rewritten(QUEUES[name]))
+    assert complaint(rewritten(QUEUES[name]), queues_may_change=True) is None
+
+
+@pytest.mark.parametrize("name", HONEST)
+def test_honest_rewrite_is_accepted(name):
+    text = rewritten(HONEST[name])
+    assert surveyed(text)[1].clean
+    assert complaint(text) is None
