@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -42,6 +43,7 @@ class Scene:
             self.history[move.agent].append(semantics.node(state, move.agent))
 
     def edit(self, cost: float, reason: str, *splices: Splice) -> Candidate:
+        reason = re.sub(r"\0\s*", " ", reason)  # It may quote code that takes several lines.
         return Candidate(cost, reason, partial(self.doc.apply, *splices))
 
     def agent(self, number: int) -> Agent:

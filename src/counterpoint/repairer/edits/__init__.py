@@ -4,20 +4,20 @@ An edit need not be right, or even compile. It must not change what the author m
 """
 
 from counterpoint.repairer.edits import (
-    counts,
     handshakes,
     holding,
     joins,
     labels,
     leftovers,
     lock_order,
+    loops,
     moves,
     notices,
     outcomes,
 )
 from counterpoint.repairer.scene import Candidate, Scene
 
-_FAMILIES = (lock_order, outcomes, holding, labels, counts, joins, leftovers, notices, handshakes, moves)
+_FAMILIES = (lock_order, outcomes, holding, labels, loops, joins, leftovers, notices, handshakes, moves)
 
 
 def propose(scene: Scene) -> list[Candidate]:

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from counterpoint.protocol import Kind
 from counterpoint.protocol.source import Site
-from counterpoint.protocol.steps import Work
+from counterpoint.protocol.steps import Receive, Work
 from counterpoint.repairer.document import Gap
 from counterpoint.repairer.scene import MEMBER_NAMES, Candidate, Scene, calls_in, quoted
+from counterpoint.repairer.wording import is_refusal
 
 
 class _Job(NamedTuple):
@@ -26,6 +27,7 @@ def propose(scene: Scene) -> Iterator[Candidate]:
     step = scene.node(agent).step
     assert isinstance(step, Work)
     name = next(each for each in step.after if each not in scene.last.done)
+    yield from _heed_message(scene, _Job(agent, scene.node(agent).site, step))
     doers = _steps(scene, lambda work: work.name == name)
     undoers = _steps(scene, lambda work: name in work.undoes)
     for earlier in (*doers, *undoers):
@@ -91,6 +93,26 @@ def _to_neighbour(scene: Scene, verb: str, group: str, index: str, distance: int
             f"if {index} + {distance} < len({group}):", f"{verb}({group}[{index} + {distance}], {label})"
         )
     return scene.doc.under(f"if {index} >= {-distance}:", f"{verb}({group}[{index} - {-distance}], {label})")
+
+
+def _heed_message(scene: Scene, job: _Job) -> Iterator[Candidate]:
+    """A peer may already send the news, to an agent that never asks for it."""
+    doc, reader = scene.doc, scene.agent(job.agent)
+    steps = [node.step for node in reader.nodes if isinstance(node.step, Receive)]
+    for (sender, receiver), labels in scene.protocol.channels.items():
+        if receiver != job.agent:
+            continue
+        for label in labels:
+            if is_refusal(label) or any(sender in step.sources and step.asks_for(label) for step in steps):
+                continue
+            group = scene.agent(sender).group
+            waits = [f"receive({peer}, {quoted(label)})" for peer in scene.ways_to_name(job.agent, sender)]
+            if group in scene.groups():
+                member = doc.fresh(scene.function(job.agent), *MEMBER_NAMES)
+                waits.insert(0, doc.under(f"for {member} in {group}:", f"receive({member}, {quoted(label)})"))
+            reason = f"{reader.group} waits for the {label} that {group} sends before {job.work.name}"
+            for (early, statement), wait in product(_around(scene, job.site), waits):
+                yield scene.edit(2 + early, reason, doc.insert(doc.before(statement), wait))
 
 
 def _handshake(scene: Scene, earlier: _Job, later: _Job) -> Iterator[Candidate]:

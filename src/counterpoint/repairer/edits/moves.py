@@ -234,6 +234,8 @@ def _price(kind: Kind, moved: _Traits, crossed: _Traits, route: _Route) -> float
         price += 4
     elif "receive" in first and "send" in second:
         price += 2.5  # Listening before speaking seldom ends a wait, and may put an answer before its question.
+    if "work" in moved.steps & crossed.steps and kind not in (Kind.ORDER, Kind.SKIPPED):
+        price += 4  # The order of an agent's own work is the author's.
     if "work" in moved.steps and any(isinstance(each, ast.With) for each in route.left):
         price += 2
     return price

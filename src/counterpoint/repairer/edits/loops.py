@@ -1,0 +1,65 @@
+"""Correct the number of turns of a loop that sends or receives, or leave one that has done its job."""
+
+import ast
+from collections.abc import Iterator
+
+from counterpoint.protocol import Kind
+from counterpoint.repairer.document import LOOPS
+from counterpoint.repairer.scene import Candidate, Scene, bare_call, calls_in
+
+_KINDS = (Kind.DEADLOCK, Kind.LIVELOCK, Kind.UNREAD_MESSAGE, Kind.ORDER)
+
+
+def propose(scene: Scene) -> Iterator[Candidate]:
+    if scene.found.kind not in _KINDS:
+        return
+    functions = {function: None for agent in scene.agents for function in scene.functions(agent)}
+    for function in functions:
+        yield from _leave(scene, function)
+        for loop in ast.walk(function):
+            if isinstance(loop, ast.For) and loop.iter in calls_in([loop.iter], "range"):
+                for cost, count in _counts(scene, loop):
+                    reason = f"in {function.name}, a loop goes over {count}, and not over {ast.unparse(loop.iter)}"
+                    yield scene.edit(cost, reason, scene.doc.substitute(loop.iter, count))
+
+
+def _leave(scene: Scene, function: ast.FunctionDef) -> Iterator[Candidate]:
+    """A branch that has just had or given the last word, in a loop that only repeats, may lack its `break`."""
+    doc = scene.doc
+    for gap in doc.gaps(function):
+        if gap.next or not gap.block or not isinstance(gap.owner, ast.If | ast.match_case):
+            continue
+        loop = next((each for each in doc.ancestors(gap.owner) if isinstance(each, LOOPS)), None)
+        if loop is None or not _only_repeats(loop):
+            continue
+        choice = doc.enclosing(gap.owner)[0]
+        reads_label = any(isinstance(node, ast.Attribute) and node.attr == "label" for node in ast.walk(choice))
+        if reads_label or bare_call(gap.block[-1], "send"):
+            reason = f"{function.name} leaves its loop after line {gap.line}, where the exchange is over"
+            yield scene.edit(3.4 if reads_label else 4.4, reason, doc.insert(gap, "break"))
+
+
+def _only_repeats(loop: ast.While | ast.For) -> bool:
+    """Leaving a loop over items, or one that counts something down, would drop the rest."""
+    if isinstance(loop, ast.While):
+        return isinstance(loop.test, ast.Constant)
+    names = {node.id for each in loop.body for node in ast.walk(each) if isinstance(node, ast.Name)}
+    return bool(calls_in([loop.iter], "range")) and ast.unparse(loop.target) not in names
+
+
+def _counts(scene: Scene, loop: ast.For) -> Iterator[tuple[float, str]]:
+    """A loop that serves messages may follow their number. Any other may only grow, since fewer turns say less."""
+    doc, call = scene.doc, loop.iter
+    assert isinstance(call, ast.Call)
+    serves = calls_in(loop.body[:1], "receive")
+    if not serves and not calls_in(loop.body, "send", "receive"):
+        return
+    match call.args:
+        case [ast.BinOp(whole, ast.Sub(), ast.Constant())] | [ast.Constant(1), whole]:
+            yield 1.4, f"range({doc.source(whole)})"
+        case [ast.BinOp(whole, ast.Add(), ast.Constant())] if serves:
+            yield 2.5, f"range({doc.source(whole)})"
+        case [ast.Constant(int())] if serves:
+            named = {node.id for node in ast.walk(serves[0]) if isinstance(node, ast.Name)}
+            for group in sorted(named & scene.groups()):
+                yield 2.5, f"range(len({group}))"
