@@ -4,7 +4,7 @@ from counterpoint.checker.survey import Survey
 from counterpoint.protocol import Protocol
 from counterpoint.protocol.semantics import private_fault
 from counterpoint.protocol.source import Site
-from counterpoint.protocol.steps import Got, Release, Took, Work
+from counterpoint.protocol.steps import End, Got, Release, Took, Work
 from counterpoint.repairer.wording import is_approval
 
 _Way = tuple[str, Site, Site]
@@ -47,7 +47,7 @@ def idle_work(protocol: Protocol, found: Survey) -> set[str]:
 
 
 def empty_sections(protocol: Protocol) -> int:
-    """The number of places that take a lock only to give it straight back. They verify, and guard nothing."""
+    """The number of places that take a lock only to give it straight back, or to finish. They guard nothing."""
     is_empty: dict[Site, bool] = {}
     for agent in protocol.agents:
         for node in agent.nodes:
@@ -55,7 +55,7 @@ def empty_sections(protocol: Protocol) -> int:
                 if isinstance(outcome, Took):
                     following = agent.nodes[target].step
                     gives_back = isinstance(following, Release) and following.resource in outcome.resources
-                    is_empty[node.site] = is_empty.get(node.site, True) and gives_back
+                    is_empty[node.site] = is_empty.get(node.site, True) and (gives_back or isinstance(following, End))
     return sum(is_empty.values())
 
 

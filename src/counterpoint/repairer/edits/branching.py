@@ -118,14 +118,17 @@ def _pretence(skipped: list[ast.stmt], kept: list[ast.stmt]) -> float:
 def _in_loop_test(scene: Scene, loop: ast.While, call: ast.Call, text: str, label: str, *, polls: bool) -> Reaction:
     doc = scene.doc
     name = doc.fresh(doc.function_of(loop), *MESSAGE_NAMES)
-    original = doc.source(loop.test).replace(doc.source(call), name)
-    if isinstance(loop.test, ast.BoolOp | ast.IfExp | ast.NamedExpr):
-        original = f"({original})"
+    original = _operand(loop.test, doc.source(loop.test, doc.substitute(call, name)))
     if polls:
         goes_on = f"(({name} := {text}) is None or {name}.label != {quoted(label)})"
     else:
         goes_on = f"({name} := {text}).label != {quoted(label)}"
     return Reaction(0, LEAVES_LOOP, (doc.substitute(loop.test, f"{goes_on} and {original}"),))
+
+
+def _operand(node: ast.expr, text: str) -> str:
+    """The text of an expression, fit to follow an `and`."""
+    return f"({text})" if isinstance(node, ast.BoolOp | ast.IfExp | ast.NamedExpr) else text
 
 
 def count_down(scene: Scene, agent: int, step: Receive, call: ast.Call, label: str) -> Reaction | None:
@@ -136,7 +139,7 @@ def count_down(scene: Scene, agent: int, step: Receive, call: ast.Call, label: s
         return None
     active = doc.fresh(doc.function_of(loop), "active")
     test = _test(scene, statement, call, widened(scene, agent, step, call, label, active), needs_name=True)
-    forever = isinstance(loop.test, ast.Constant)
+    test_before = _operand(loop.test, doc.source(loop.test))
     leaves = doc.under(
         f"if {test.came(label, may_time_out=step.timeout is not None)}:",
         f"{active}.remove({test.message}.sender)",
@@ -144,7 +147,7 @@ def count_down(scene: Scene, agent: int, step: Receive, call: ast.Call, label: s
     )
     splices = (
         doc.insert(doc.before(loop), f"{active} = {doc.as_set(call.args[0])}"),
-        doc.substitute(loop.test, active if forever else f"{active} and ({doc.source(loop.test)})"),
+        doc.substitute(loop.test, active if isinstance(loop.test, ast.Constant) else f"{active} and {test_before}"),
         doc.replace([statement], test.setup, leaves, test.remainder),
     )
     return Reaction(0, "stops when all have said so", splices)
