@@ -12,6 +12,8 @@ class Truth:
     states: int
     kinds: set
     reached: set
+    ends: set
+    """The states in which nobody can step."""
 
 
 def search_naively(semantics, *, strict=False, states_max=3_000):
@@ -35,7 +37,7 @@ def search_naively(semantics, *, strict=False, states_max=3_000):
             return None
 
     can_stop = {state for state in states if not successors[state]}
-    must_stop = set(can_stop)
+    must_stop, ends = set(can_stop), set(can_stop)
     for settled, enough in ((can_stop, any), (must_stop, all)):
         pending = list(settled)
         while pending:
@@ -45,4 +47,4 @@ def search_naively(semantics, *, strict=False, states_max=3_000):
                     pending.append(state)
     kinds |= {Kind.LIVELOCK} if can_stop != seen else set()
     kinds |= {Kind.ENDLESS} if strict and must_stop != seen else set()
-    return Truth(len(states), kinds, reached)
+    return Truth(len(states), kinds, reached, ends)

@@ -37,7 +37,9 @@ class _Generator:
         rng = self.rng
         patterns = [self.message, self.branch, self.join, self.stream, self.poll, self.locks, self.supply, self.work]
         for _ in range(rng.randint(2, 5)):
-            rng.choice([*patterns, self.work, self.locks, self.stray])(*rng.sample(self.agents, 2))
+            rng.choice([*patterns, self.work, self.locks, self.watch, self.burst, self.stray])(
+                *rng.sample(self.agents, 2)
+            )
         lines = ["x = Lock()", "y = Lock()", f"pool = Pool({rng.randint(1, 2)})", f"stock = Stock({rng.randint(0, 2)})"]
         if self.named and self.chance(0.2):
             lines.append(f"goal({', '.join(map(repr, rng.sample(self.named, min(2, len(self.named)))))})")
@@ -121,6 +123,13 @@ class _Generator:
         self.blocks[other].append(
             ["take(stock)"] if self.chance(0.5) else _under("if not take(stock, 0):", [self.piece()])
         )
+
+    def watch(self, one, other):
+        self.blocks[other].append(_under(f"if receive({one}, 'crashed', timeout=0):", [self.piece()]))
+
+    def burst(self, one, other):
+        self.blocks[one].append([f"send({other}, 'a')"] * 3 + self.lock_use())
+        self.blocks[other].append([self.receive(one, "a")] * 3)
 
     def work(self, one, other):
         self.blocks[one].append([self.piece()])

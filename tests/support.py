@@ -58,3 +58,9 @@ def missing(tool):
 
 def program(*names):
     return next(filter(None, map(shutil.which, names)), None) or missing(names[0])
+
+
+def tlc_jar():
+    program("java")
+    jar = Path(os.environ.get("COUNTERPOINT_TLC_JAR", ROOT / ".tools" / "tla2tools.jar"))
+    return jar if jar.exists() else missing("tla2tools.jar (run `make tools`)")

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from counterpoint.checker import check as check
     from counterpoint.errors import CounterpointError as CounterpointError
     from counterpoint.errors import ProtocolError as ProtocolError
+    from counterpoint.formats import export as export
+    from counterpoint.formats.tracefix import import_workspace as import_workspace
     from counterpoint.protocol import Kind as Kind
     from counterpoint.protocol import Protocol as Protocol
     from counterpoint.protocol import load as load
@@ -32,6 +34,8 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "checker": ("CheckResult", "Limits", "Progress", "Verdict", "check"),
     "errors": ("CounterpointError", "ProtocolError"),
+    "formats": ("export",),
+    "formats.tracefix": ("import_workspace",),
     "protocol": ("Kind", "Protocol", "load", "loads"),
     "repairer": ("RepairResult", "repair"),
     "runtime.actions": ("Action",),

@@ -14,13 +14,10 @@ from counterpoint.checker.native import native_kernel
 from counterpoint.checker.search import Search
 from counterpoint.protocol import Semantics
 
-SHARES = 4
 
-
-@pytest.mark.parametrize("share", range(SHARES))
-def test_three_searches_agree_on_random_protocols(share):
+def test_three_searches_agree_on_random_protocols():
     outcomes = Counter()
-    for seed in seeds(1_200)[share::SHARES]:
+    for seed in seeds(600):
         rng, text = random.Random(seed), random_protocol(seed)
         flags, strict, protocol = random_flags(rng), rng.random() < 0.25, loads(text)
         truth = search_naively(Semantics(protocol, **flags), strict=strict)

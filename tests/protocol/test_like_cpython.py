@@ -14,6 +14,7 @@ from counterpoint.protocol.steps import Chose, Decide, Failure, Plain
 
 HELPERS = """
 LIMIT = 3
+PAIR = (1, 2)
 TABLE = {"a": 1, "b": [2, 3]}
 def seen(value):
     work(f"saw {value!r}")
@@ -163,6 +164,10 @@ def test_random_code_takes_the_same_steps_with_the_same_values():
         "d = {1: 1}\nfor key in d:\n    d[seen(key) + 1] = 0",
         "for _ in range(2):\n    seen([k for k in range(2)])\nk = 5\nseen([k for k in [k + 1]])\nseen(k)",
         "d = {}\nd[seen('key')] = seen('value')\nseen({seen(1): seen(2)})",
+        "a = []\na.extend(k for k in [1, 1] if k not in a)\nseen(a)",
+        "a = set()\na.update(k for k in [1, 2, 3] if len(a) < 2)\nseen(a)",
+        "a, b = (k + 1 for k in range(2))\nseen((a, b, 1 in TABLE.items(), ['a', 1] in TABLE.items()))",
+        "a = PAIR\na += (3,)\nseen((a, PAIR))",
         "seen(any(1 // k for k in [1, 0]))",
     ],
 )

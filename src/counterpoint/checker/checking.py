@@ -4,19 +4,20 @@ import os
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from typing import Literal
 
 from counterpoint.checker.minimise import minimise, replay
-from counterpoint.checker.results import CheckResult, Counterexample, Limits, Progress, Verdict
+from counterpoint.checker.results import CheckResult, Counterexample, Findings, Limits, Progress, Verdict
 from counterpoint.checker.search import Search
 from counterpoint.errors import CounterpointError
 from counterpoint.files import StrPath
 from counterpoint.protocol import Kind, Protocol, Semantics, as_protocol
 from counterpoint.protocol.semantics import Channel
-from counterpoint.protocol.steps import Work
+from counterpoint.protocol.topology import backlog_limits
 
 JOBS_MAX = 64
 _JOBS_USEFUL = 4  # One thread numbers the states, and more than this only wait for it.
-_LONG_QUEUE = 6
 
 
 def check(
@@ -28,6 +29,8 @@ def check(
     reduce: bool = True,
     limits: Limits | None = None,
     jobs: int | None = None,
+    engine: Literal["builtin", "tlc"] = "builtin",
+    tlc_jar: StrPath | None = None,
     progress: Callable[[Progress], None] | None = None,
 ) -> CheckResult:
     """Search every schedule of a protocol, or of the protocol in a file, for a violation.
@@ -38,47 +41,47 @@ def check(
         timeouts: With `False`, no timeout above 0 fires.
         reduce: With `False`, visit every state. The verdict is the same.
         jobs: Threads, by default one for each processor up to four. No result depends on it.
+        engine: With "tlc", the user's TLC does the search, which is then never reduced.
+        tlc_jar: Its `tla2tools.jar`, by default the one that `COUNTERPOINT_TLC_JAR` names.
         progress: Called about twice a second during a long search.
     """
     semantics, limits = Semantics(as_protocol(protocol), crashes, timeouts), limits or Limits()
     if jobs is not None and not 1 <= jobs <= JOBS_MAX:
         raise CounterpointError(f"The number of jobs cannot be {jobs}. Give 1 to {JOBS_MAX}.")
-    began = time.monotonic()
-    search = Search(semantics, limits, reduce=reduce)
-    search.explore(jobs=jobs or min(os.cpu_count() or 1, _JOBS_USEFUL), progress=progress)
-    found = search.counterexample(strict=strict)
-    result = CheckResult(
-        verdict=Verdict.VERIFIED, path=semantics.protocol.source.path, states=len(search.graph), seconds=0
-    )
-    if found:
-        result = violated(result, semantics, found, limits)
-    elif search.limit:
-        result = inconclusive(result, search.limit, _limit_reason(search, semantics.protocol, limits))
-    elif cuts := search.tables.cuts():
-        result = inconclusive(
-            result, "queue_max", cut_reason(semantics.protocol, cuts[0], search.layout.limits[cuts[0]])
-        )
+    began, jobs = time.monotonic(), jobs or min(os.cpu_count() or 1, _JOBS_USEFUL)
+    if engine == "tlc":
+        from counterpoint.checker.tlc import search_with_tlc
+
+        findings = search_with_tlc(semantics, limits, strict=strict, jobs=jobs, jar=tlc_jar)
+    elif engine == "builtin":
+        search = Search(semantics, limits, reduce=reduce)
+        search.explore(jobs=jobs, progress=progress)
+        findings = search.findings(strict=strict)
     else:
-        reached = {node.step.name for _, node, _ in search.tables.edges_taken() if isinstance(node.step, Work)}
-        result = replace(result, unreached=tuple(name for name in semantics.protocol.work_names if name not in reached))
-    return replace(result, seconds=time.monotonic() - began)
+        raise CounterpointError(f"There is no engine {engine!r}. Choose 'builtin' or 'tlc'.")
+    return replace(_judge(semantics, findings, limits), seconds=time.monotonic() - began)
 
 
-def violated(result: CheckResult, semantics: Semantics, found: Counterexample, limits: Limits) -> CheckResult:
-    """Minimise, replay and explain a counterexample, whichever engine found it."""
-    from counterpoint.checker.explain import explain
+def _judge(semantics: Semantics, findings: Findings, limits: Limits) -> CheckResult:
+    protocol = semantics.protocol
+    result = partial(CheckResult, path=protocol.source.path, states=findings.states, seconds=0)
+    if found := findings.counterexample:
+        from counterpoint.checker.explain import explain
 
-    shortest = minimise(semantics, found)
-    if found.kind is Kind.LIVELOCK and not _cannot_finish(semantics, shortest, limits):
-        shortest = found
-        if not _cannot_finish(semantics, found, limits):
-            reason = "A livelock was found, but the search that confirms it was cut short. Raise the limits."
-            return inconclusive(result, "states_max", reason)
-    return replace(result, verdict=Verdict.VIOLATED, violation=explain(semantics, shortest), counterexample=shortest)
-
-
-def inconclusive(result: CheckResult, limit: str | None, reason: str) -> CheckResult:
-    return replace(result, verdict=Verdict.INCONCLUSIVE, limit=limit, reason=reason)
+        for each in (minimise(semantics, found), found):
+            if each.kind is not Kind.LIVELOCK or _cannot_finish(semantics, each, limits):
+                return result(verdict=Verdict.VIOLATED, violation=explain(semantics, each), counterexample=each)
+        reason = "A livelock was found, but the search that confirms it was cut short. Raise the limits."
+        return result(verdict=Verdict.INCONCLUSIVE, limit="states_max", reason=reason)
+    if findings.limit:
+        return result(
+            verdict=Verdict.INCONCLUSIVE, limit=findings.limit, reason=_limit_reason(findings, protocol, limits)
+        )
+    if findings.cut is not None:
+        reason = _cut_reason(protocol, findings.cut, backlog_limits(semantics, limits.queue_max)[findings.cut])
+        return result(verdict=Verdict.INCONCLUSIVE, limit="queue_max", reason=reason)
+    unreached = tuple(name for name in protocol.work_names if name not in findings.reached)
+    return result(verdict=Verdict.VERIFIED, unreached=unreached)
 
 
 def _cannot_finish(semantics: Semantics, found: Counterexample, limits: Limits) -> bool:
@@ -93,7 +96,7 @@ def _cannot_finish(semantics: Semantics, found: Counterexample, limits: Limits) 
     return not search.limit and not any(search.graph.store.settled[: len(search.graph)])
 
 
-def cut_reason(protocol: Protocol, cut: Channel | int, limit: int) -> str:
+def _cut_reason(protocol: Protocol, cut: Channel | int, limit: int) -> str:
     if isinstance(cut, int):
         return (
             f"The stock {protocol.resources[cut].name} rose to {limit}, where the search was cut. "
@@ -106,15 +109,16 @@ def cut_reason(protocol: Protocol, cut: Channel | int, limit: int) -> str:
     )
 
 
-def _limit_reason(search: Search, protocol: Protocol, limits: Limits) -> str:
-    assert search.limit
+def _limit_reason(findings: Findings, protocol: Protocol, limits: Limits) -> str:
+    assert findings.limit
+    if findings.limit == "unchecked":
+        return "TLC's invariants hold, but its graph is not whole, so livelocks went unchecked. Free some disk."
     value, unit = (
-        getattr(limits, search.limit),
-        {"states_max": "states", "seconds_max": "seconds"}.get(search.limit, "MB"),
+        getattr(limits, findings.limit),
+        {"states_max": "states", "seconds_max": "seconds"}.get(findings.limit, "MB"),
     )
     reached = f"its limit of {value:,} {unit}" + (", or all the memory it could get" if unit == "MB" else "")
-    slots, channel = max(((len(queue.slots), key) for key, queue in search.layout.queues.items()), default=(0, (0, 0)))
-    if slots > _LONG_QUEUE:
+    if channel := findings.long_queue:
         sender, receiver = (protocol.agents[agent].name for agent in channel)
         advice = f"The queue from {sender} to {receiver} kept growing: give {receiver} an inbox"
     else:
@@ -123,4 +127,4 @@ def _limit_reason(search: Search, protocol: Protocol, limits: Limits) -> str:
             f"There are {len(protocol.agents)} agents, and {largest.name} has the most private states "
             f"({len(largest.nodes) - 1:,}). Check fewer agents or rounds with --set"
         )
-    return f"The search reached {reached}. {advice}, or raise --{search.limit.replace('_', '-')}."
+    return f"The search reached {reached}. {advice}, or raise --{findings.limit.replace('_', '-')}."

@@ -61,7 +61,8 @@ def crash_rivals(agent: int, held: Iterable[int]) -> list[Ability]:
 def _abilities(semantics: Semantics, agent: int, step: Step) -> Iterator[Ability]:
     match step:
         case Work():
-            yield "do", step.name
+            if step.name in semantics.protocol.awaited:
+                yield "do", step.name
             yield from (("read", name) for name in step.after)
             yield from (("undo", name) for name in step.undoes)
         case Send(to, label):

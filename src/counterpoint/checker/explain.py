@@ -95,7 +95,8 @@ class _Ending:
         if kind is Kind.SKIPPED:
             names = semantics.goals_missed(self._last)[0].names
             missed = f"{names[0]} is not done" if len(names) == 1 else f"none of {listing(names)} is done"
-            return f"All agents have finished, and {missed}."
+            reasons = [reason for name in names if (reason := self._why_not_done(name))]
+            return f"All agents have finished, and {missed}{f': {reasons[0]}' if reasons else ''}."
         looping = agent_names(self._protocol, sorted({move.agent for move in self._found.loop}))
         if kind is Kind.ENDLESS:
             return f"{looping} can repeat the loop for ever: nothing limits the number of rounds."
@@ -115,7 +116,8 @@ class _Ending:
                 return f"does {step.name} without holding {missing}"
             case Work() if self._found.kind is Kind.ORDER:
                 missing = next(name for name in step.after if name not in self._last.done)
-                return f"does {step.name}, which must come after {missing}, but {self._why_not_done(missing)}"
+                reason = self._why_not_done(missing) or f"nobody has done {missing} yet"
+                return f"does {step.name}, which must come after {missing}, but {reason}"
             case Work():
                 for other, work, outcome in self._work_so_far():
                     if outcome is not Plain.FAILED and (work.name in step.excludes or step.name in work.excludes):
@@ -130,13 +132,13 @@ class _Ending:
             if isinstance(step := self._semantics.node(state, move.agent).step, Work):
                 yield move.agent, step, move.outcome
 
-    def _why_not_done(self, name: str) -> str:
+    def _why_not_done(self, name: str) -> str | None:
         for agent, work, outcome in self._work_so_far():
             if work.name == name:
                 return f"{self._name(agent)} {'crashed during' if outcome is Plain.CRASHED else 'failed at'} {name}"
             if name in work.undoes:
                 return f"{self._name(agent)}'s {work.name} has made {name} stale"
-        return f"nobody has done {name} yet"
+        return None
 
     def _holders(self, resource: int) -> list[int]:
         return [agent for agent in self._agents if resource in self._semantics.node(self._last, agent).held]
@@ -146,10 +148,15 @@ class _Ending:
         subject = f"{name} holds {resource_names(protocol, node.held)} and" if node.held else name
         match step := node.step:
             case Send(to, label):
-                return f"{subject} cannot send {label}, because the inbox of {self._name(to)} is full"
+                queued = listing(dict.fromkeys(self._last.queue(agent, to)))
+                return (
+                    f"{subject} cannot send {label}, because the inbox of {self._name(to)} is full of unread {queued}"
+                )
             case Receive():
                 return self._wait_for_message(agent, subject, step)
         assert isinstance(step, Acquire)
+        if not step.alternatives:
+            return f"{subject} waits for {awaited(protocol, step)}"
         missing = [self._shortage(agent, resource) for resource in step.resources if not self._last.free[resource]]
         return f"{subject} waits for {(', or for ' if step.verb == 'acquire_any' else ', and for ').join(missing[:3])}"
 

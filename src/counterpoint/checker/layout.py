@@ -1,16 +1,12 @@
 """Where each part of a state lies in its packed words."""
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from counterpoint.checker.kernel.memory import WORD_BITS
 from counterpoint.protocol import Semantics, State
-from counterpoint.protocol.semantics import Channel
-from counterpoint.protocol.steps import CRASHED, Receive, Release, Send
-
-BACKLOG_MARGIN = 16
+from counterpoint.protocol.topology import backlog_limits, queue_labels
 
 
 class Field(NamedTuple):
@@ -30,31 +26,6 @@ class Queue:
     slots: list[Field] = field(default_factory=list)
 
 
-def backlog_limits(semantics: Semantics, queue_max: int | None) -> dict[Channel | int, int]:
-    """How long each queue, and how high each stock that is refilled, may grow before the search is cut there.
-
-    Unless the user says otherwise, a limit is a margin above the number of private states that add to it. So agents
-    that pass through each of those only once never reach it.
-    """
-    protocol = semantics.protocol
-    additions: Counter[Channel | int] = Counter()
-    for number, agent in enumerate(protocol.agents):
-        for node in agent.nodes:
-            if isinstance(node.step, Send):
-                additions[number, node.step.to] += 1
-            elif isinstance(node.step, Release) and node.step.verb == "put":
-                additions[node.step.resource] += 1
-    limits = {}
-    for key, count in additions.items():
-        limit = queue_max or count + BACKLOG_MARGIN
-        if isinstance(key, int):
-            limit += protocol.resources[key].capacity
-        elif inbox := protocol.agents[key[1]].inbox:
-            limit = queue_max or inbox
-        limits[key] = limit
-    return limits
-
-
 class Layout:
     """A queue starts with one slot and gets more when a state needs them. They go in unused bits, where 0 stands for
     "empty", so the states found so far stay as they are."""
@@ -68,12 +39,9 @@ class Layout:
         self.done = self._flags(protocol.awaited)
         self.happened = self._flags(protocol.exclusive)
         self.barred = self._flags(protocol.exclusive)
-        labels = {channel: list(sent) for channel, sent in protocol.channels.items()}
-        for channel in _crash_notices(semantics):
-            labels.setdefault(channel, []).append(CRASHED)
         self.queues = {
             channel: Queue({label: code for code, label in enumerate(sent, 1)}, self.limits.get(channel, 1))
-            for channel, sent in labels.items()
+            for channel, sent in queue_labels(semantics).items()
         }
         for queue in self.queues.values():
             self.widen(queue)
@@ -117,17 +85,3 @@ class Layout:
                 return None
             words[where.word] |= value << where.shift
         return words
-
-
-def _crash_notices(semantics: Semantics) -> list[Channel]:
-    """The queues in which somebody may look for "crashed". In the others it makes no difference, and is left out."""
-    agents = semantics.protocol.agents
-    channels = {
-        (sender, receiver): None
-        for receiver, agent in enumerate(agents if semantics.crashes else ())
-        for node in agent.nodes
-        if isinstance(node.step, Receive) and CRASHED in node.step.labels
-        for sender in node.step.sources
-        if sender != receiver and not agents[sender].reliable
-    }
-    return list(channels)

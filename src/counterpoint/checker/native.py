@@ -57,7 +57,7 @@ def is_cached() -> bool:
 
 
 def _pack(struct: Struct) -> "array[int]":
-    return array("q", [_word(getattr(struct, name)) for name in type(struct).__annotations__])
+    return array("q", [_word(getattr(struct, name, 0)) for name in type(struct).__annotations__])
 
 
 def _word(value: Any) -> int:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from counterpoint.errors import CounterpointError
 from counterpoint.protocol import Kind, Move
+from counterpoint.protocol.semantics import Channel
 from counterpoint.trace import Violation
 
 
@@ -47,6 +48,20 @@ class Counterexample(NamedTuple):
     loop: tuple[Move, ...] = ()
     agent: int | None = None
     """Whose pending step is at fault."""
+
+
+class Findings(NamedTuple):
+    """What an engine hands to the judge."""
+
+    states: int
+    counterexample: Counterexample | None = None
+    limit: str | None = None
+    """The limit that ended the search early."""
+    long_queue: Channel | None = None
+    """A queue that may be why."""
+    cut: Channel | int | None = None
+    """A queue or a stock at whose limit the search was cut."""
+    reached: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,15 +6,17 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 from counterpoint.checker import kernel
-from counterpoint.checker.buffers import Graph, new_batch
+from counterpoint.checker.buffers import new_batch
 from counterpoint.checker.dependence import has_loop
 from counterpoint.checker.engine import ENGINE, Engine
 from counterpoint.checker.kernel import records
 from counterpoint.checker.kernel.memory import Batch
 from counterpoint.checker.layout import Layout
-from counterpoint.checker.results import Counterexample, Limits, Progress
+from counterpoint.checker.results import Counterexample, Findings, Limits, Progress
+from counterpoint.checker.states import StateSet
 from counterpoint.checker.tables import Tables
-from counterpoint.protocol import Kind, Move, Semantics, State
+from counterpoint.protocol import Move, Semantics, State
+from counterpoint.protocol.steps import Work
 
 if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 _BATCH_STATES_UNCOMPILED = 64
 _BATCH_WORDS = 16_384
 _PROGRESS_SECONDS = 0.5
+_LONG_QUEUE = 6
 
 
 class _Ahead(NamedTuple):
@@ -54,7 +57,7 @@ class Search:
         self.tables = Tables(semantics, self.layout, reduce=reduce, survey=survey)
         first, loops = self.layout.encode(self._start), any(map(has_loop, semantics.protocol.agents))
         assert first is not None
-        self.graph = Graph(engine, self.tables.model, first, states_max=limits.states_max, keeps_edges=loops)
+        self.graph = StateSet(engine, self.tables.model, first, states_max=limits.states_max, keeps_edges=loops)
         self.limit: str | None = None
         """The limit that ended the search early."""
         self._faulty: int | None = None
@@ -73,6 +76,19 @@ class Search:
                 self._pool.shutdown(cancel_futures=True)
         self.graph.close()
 
+    def findings(self, *, strict: bool) -> Findings:
+        found, queues = self.counterexample(strict=strict), self.layout.queues
+        long_queues = (channel for channel, queue in queues.items() if len(queue.slots) > _LONG_QUEUE)
+        steps = (node.step for _, node, _ in self.tables.edges_taken())
+        return Findings(
+            states=len(self.graph),
+            counterexample=found,
+            limit=self.limit,
+            long_queue=max(long_queues, key=lambda channel: len(queues[channel].slots), default=None),
+            cut=next(iter(self.tables.cuts()), None),
+            reached=frozenset(step.name for step in steps if isinstance(step, Work)),
+        )
+
     def counterexample(self, *, strict: bool = False) -> Counterexample | None:
         """What is wrong in the part that was explored."""
         if self._faulty is not None:
@@ -87,11 +103,9 @@ class Search:
             return None
 
     def _find_loop(self, strict: bool) -> Counterexample | None:
-        kind, number = Kind.LIVELOCK, self.graph.find_trap()
-        if number < 0 and strict:
-            kind, number = Kind.ENDLESS, self.graph.find_cycle()
-        if number < 0:
+        if not (found := self.graph.find_loop(strict=strict)):
             return None
+        kind, number = found
         moves, state = self.follow(self._start, self.graph.path_to(number))
         return Counterexample(kind, moves, self.follow(state, self.graph.loop_from(number))[0])
 

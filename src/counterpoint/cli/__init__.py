@@ -14,6 +14,7 @@ from counterpoint.errors import CounterpointError
 # Each command under its heading in the help, with the module that defines it.
 _COMMANDS = {
     "Check a protocol": {"demo": "demo", "check": "check", "repair": "repair"},
+    "Work with other tools": {"export": "export", "import": "importing", "doctor": "doctor"},
     "Run a team": {"run": "run"},
 }
 _MODULES = {name: module for group in _COMMANDS.values() for name, module in group.items()}

@@ -25,6 +25,8 @@ from counterpoint.protocol import Protocol, load
 @click.option("--html", type=options.PATH, metavar="FILE", help="Write a page to step through the trace.")
 @click.option("--sarif", type=options.PATH, metavar="FILE", help="Write SARIF, for code scanning.")
 @click.option("--jobs", type=int, metavar="N", help="Threads. No result depends on it.")
+@click.option("--engine", type=click.Choice(["builtin", "tlc"]), default="builtin", help="Who searches.")
+@click.option("--tlc-jar", type=options.PATH, metavar="FILE", help="tla2tools.jar. Default: $COUNTERPOINT_TLC_JAR.")
 @options.limits
 def check_command(
     files: list[Path], as_json: bool, constants: dict[str, Any], html: Path | None, sarif: Path | None, **flags: Any

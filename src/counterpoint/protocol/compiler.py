@@ -13,7 +13,6 @@ from counterpoint.protocol.limits import FILE_BYTES_MAX, PRIVATE_STATES_MAX, Met
 from counterpoint.protocol.lowering import check_helpers, lower_agent, lower_module
 from counterpoint.protocol.machine import Machine
 from counterpoint.protocol.names import work_names
-from counterpoint.protocol.snapshots import containers_in
 from counterpoint.protocol.source import TOO_DEEP, Source
 from counterpoint.protocol.steps import Work
 
@@ -49,7 +48,7 @@ def _compile(source: Source, constants: dict[str, Any], meter: Meter) -> Protoco
     module = Module(source, constants)
     top_level = lower_module(module)
     check_helpers(module)
-    halt = Machine(source, top_level, "The top level", {}, meter).run(0, {})
+    halt = Machine(source, top_level, "the module", {}, meter).run(0, {})
     if halt.error:
         raise source.error(top_level.instructions[halt.position].site, f"{halt.error}. Correct this line.")
     module.name_resources()
@@ -63,14 +62,14 @@ def _compile(source: Source, constants: dict[str, Any], meter: Meter) -> Protoco
         resources=tuple(Resource(each.name, each.kind, each.capacity, each.files) for each in module.resources),
         goals=goals,
         channels={channel: tuple(labels) for channel, labels in sorted(sent.items())},
-        work_names=work_names(source, agents, goals),
+        work_names=work_names(module, agents),
         awaited=frozenset().union(*(step.after for step in work), *(goal.names for goal in goals)),
         exclusive=frozenset().union(*(step.excludes for step in work)),
     )
 
 
 def _explore(module: Module, meter: Meter) -> tuple[tuple[Agent, ...], Sent]:
-    shared = {id(container): container for container in containers_in(module.values.values())}
+    shared = module.containers()
     explorers = []
     for name, function in module.functions.items():
         if name not in module.helpers:

@@ -22,7 +22,7 @@ class Cursor:
         raise AssertionError("Each kind of cursor has its own.")
 
     def __repr__(self) -> str:
-        raise Refusal("An iterator has no text. Turn it into a list first.")
+        return "<iterator>"
 
 
 class _SequenceCursor(Cursor):
@@ -44,8 +44,12 @@ class _KeyCursor(Cursor):
 
     def __next__(self) -> Any:
         container, size, keys, yields = self.parts
-        if len(container) != size or (keys and keys[0] not in container):
-            raise RuntimeError(f"{kind_of(container)} changed during iteration")
+        if len(container) != size:
+            raise RuntimeError(f"{kind_of(container)} changed size during iteration")
+        if keys and keys[0] not in container:
+            raise Refusal(
+                "This loop replaces the items that it runs over, which Python leaves undefined. Loop over a copy."
+            )
         if not keys:
             self.parts = [(), 0, (), "keys"]
             raise StopIteration

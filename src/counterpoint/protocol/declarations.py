@@ -9,6 +9,7 @@ from typing import Any
 from counterpoint.errors import Place, ProtocolError, suggestion
 from counterpoint.protocol import requests, scopes
 from counterpoint.protocol.automata import Goal
+from counterpoint.protocol.cursors import Cursor
 from counterpoint.protocol.limits import AGENTS_MAX, CAPACITY_MAX, RESOURCES_MAX, VALUE_DEPTH_MAX, Refusal
 from counterpoint.protocol.operations import admit
 from counterpoint.protocol.snapshots import containers_in, parts_of
@@ -64,7 +65,7 @@ class Module:
         new = _plain_data(deepcopy(self._constants[name]))
         alike = ({int, float}, {list, tuple})
         if None not in (value, new) and type(value) is not type(new) and {type(value), type(new)} not in alike:
-            raise Refusal(f"{name} is {kind_of(value)}, so it cannot be set to {new!r}. Give {kind_of(value)}.")
+            raise Refusal(f"{name} is {kind_of(value)}, so it cannot be set to {new!r}. Write it like {value!r}.")
         return new
 
     def lock(self, files: Any = ()) -> ResourceValue:
@@ -119,6 +120,16 @@ class Module:
                 )
             )
         self.values[name] = members[0] if count is None else tuple(members)
+
+    def containers(self) -> dict[int, Any]:
+        """All that the module's values hold, by `id`. Agents share it, so nothing in it may change."""
+        found = {id(container): container for container in containers_in(self.values.values())}
+        if any(isinstance(each, Cursor) for each in found.values()):
+            name = next(n for n, v in self.values.items() if any(isinstance(c, Cursor) for c in containers_in([v])))
+            places = (each for each in scopes.bindings(self.source.tree.body) if each.id == name)
+            message = f"{name} holds an iterator, which its first reader would use up. Wrap it in list(...)."
+            raise self.source.error(next(places, None) or self.functions[name.partition(".")[0]], message)
+        return found
 
     def name_resources(self) -> None:
         """Name each resource by the first path to it, such as `forks[2]`."""

@@ -143,7 +143,7 @@ class Explorer:
         if halt.request:
             step, options = halt.request
             keys = self._freeze(halt.position, registers)
-        self._meter.spent += len(keys) + len(held)
+        self._meter.spent += len(keys) + len(held) + 2 * len(options)
         key = (halt.position, step, held, keys, repr(options))
         place = self._places.setdefault(key, len(self._nodes))
         if place == len(self._nodes):

@@ -1,5 +1,6 @@
 """Run private code up to its next step."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -24,6 +25,11 @@ class Halt(NamedTuple):
     request: Any = None
     error: str | None = None
     assertions: frozenset[Site] = frozenset()
+
+
+def _in_our_words(error: Exception) -> str:
+    text = f"{type(error).__name__}: {error}"[:300].replace("'Set'", "'set'")
+    return re.sub(r"'_\w+Cursor'", "'iterator'", re.sub(r"'(Agent|Resource)Value'", r"'\1'", text))
 
 
 class Machine:
@@ -91,12 +97,12 @@ class Machine:
         except Refusal as refusal:
             raise self._source.error(instructions[position].site, str(refusal)) from None
         except _ERRORS as error:
-            return Halt(position, error=f"{type(error).__name__}: {error}"[:300], assertions=frozenset(assertions))
+            return Halt(position, error=_in_our_words(error), assertions=frozenset(assertions))
 
     def _inspect(self, op: Op, operands: list[Any]) -> None:
-        if op is _MUTATE and id(operands[0]) in self._shared:
+        if op is _MUTATE and id(operands[0]) in self._shared and not isinstance(operands[0], tuple):
             raise Refusal("Agents cannot change module-level values. Change a copy: list(...), set(...) or dict(...).")
-        self._meter.spent += sum(map(weigh, operands)) // 4
+        self._meter.spent += sum(map(weigh, operands)) // 2
 
     def _line(self, position: int) -> str:
         return self._source.lines[self._code.instructions[position].site.line - 1].strip()[:60]

@@ -47,7 +47,9 @@ def awaited(protocol: Protocol, step: Step) -> str:
         case Receive(sources, labels):
             return f"{listing(labels, 'or') or 'a message'} from {agent_names(protocol, sources, 'or')}"
     assert isinstance(step, Acquire), step
-    return resource_names(protocol, step.resources, "or" if step.verb == "acquire_any" else "and")
+    return (
+        resource_names(protocol, step.resources, "or" if step.verb == "acquire_any" else "and") or "one of no resources"
+    )
 
 
 def describe(protocol: Protocol, step: Step, outcome: Outcome) -> str:

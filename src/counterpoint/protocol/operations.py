@@ -161,6 +161,8 @@ def call_method(owner: Any, name: str, arguments: list[Any], keywords: dict[str,
     if name == "join" and len(arguments) == 1:
         arguments = [list(arguments[0])]
         _check_length(len(owner) * len(arguments[0]))
+    if name == "strip" and arguments and isinstance(arguments[0], str):
+        _check_length(len(owner) * len(arguments[0]))
     result = getattr(owner, name)(*arguments, **keywords)
     admit(owner)
     return _VIEWS[name](owner) if name in _VIEWS else result

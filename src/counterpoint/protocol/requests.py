@@ -12,6 +12,8 @@ from counterpoint.protocol.snapshots import containers_in
 from counterpoint.protocol.steps import CRASHED, Acquire, Decide, Receive, Release, Send, Step, Work
 from counterpoint.protocol.values import AgentValue, ResourceValue, kind_of
 
+NO_FORGED_CRASH = f"Only a crash sends {CRASHED!r}. Use another label."
+
 
 class Request(NamedTuple):
     step: Step
@@ -55,7 +57,7 @@ def decide(question: Any, *options: Any) -> Request:
 def letters(to: Any, label: Any) -> tuple[tuple[AgentValue, str], ...]:
     """Split a call of `send` into one step for each receiver."""
     if text(label, "A label") == CRASHED:
-        raise Refusal(f"Only a crash sends {CRASHED!r}. Use another label.")
+        raise Refusal(NO_FORGED_CRASH)
     return tuple((agent, label) for agent in _agents(to, "send"))
 
 
@@ -65,6 +67,8 @@ def send_first(pending: tuple[tuple[AgentValue, str], ...]) -> Request:
 
 
 def receive(sources: Any, *labels: Any, timeout: Any = None) -> Request:
+    if any(isinstance(label, AgentValue) for label in labels):
+        raise Refusal("Several sources go in one list. Write receive([one, other], ...).")
     numbers = tuple(sorted({agent.number for agent in _agents(sources, "receive")}))
     return Request(Receive(numbers, texts(labels, "receive"), _timeout(timeout)))
 
@@ -113,7 +117,9 @@ def flag(value: Any, where: str) -> bool:
 
 def collection(values: Any, where: str) -> list[Any]:
     if isinstance(values, str) or not isinstance(values, Iterable):
-        raise Refusal(f"`{where}` takes a list, and this is {kind_of(values)}. Write {where}=[{values!r}].")
+        raise Refusal(
+            f"`{where}` takes a list, and this is {kind_of(values)}. Write {where}=[{'' if values is None else repr(values)}]."
+        )
     return list(values)
 
 

@@ -13,7 +13,7 @@ _CONSTRUCTS: dict[type[ast.AST] | tuple[type[ast.AST], ...], tuple[str, str]] = 
     ast.Lambda: ("`lambda`", "Define a helper with `def`, and call it by name."),
     (ast.AsyncFunctionDef, ast.AsyncFor, ast.AsyncWith, ast.Await): ("`async`", "Drop it: steps wait by themselves."),
     (ast.Yield, ast.YieldFrom): ("`yield`", "Return a list."),
-    ast.GeneratorExp: ("a generator that is kept", "Write a list comprehension, with [ and ]."),
+    ast.GeneratorExp: ("a generator in this place", "Write a list comprehension, with [ and ]."),
     ast.Starred: ("`*` in this place", "Use it in a call, a list, a tuple or a set."),
     ast.Div: ("`/`", "Private code has no floats. Use //."),
     ast.MatMult: ("`@`", "Use arithmetic on whole numbers."),

@@ -96,6 +96,9 @@ class Values(View, abc.ValuesView[Any]):
 class Items(View, abc.ItemsView[Any, Any]):
     __slots__ = ()
 
+    def __contains__(self, item: object) -> bool:
+        return item in self._mapping.items()
+
 
 def kind_of(value: object) -> str:
     """Name a value's type the way the manual does, with an article."""

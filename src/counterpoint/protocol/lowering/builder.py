@@ -44,6 +44,7 @@ class Builder:
         self.module = module
         self.may_step = may_step
         self.may_declare = may_declare
+        self.takes_floats = False
         self.code = Code()
         self.frames = [Frame(None)]
         self._registers = count()

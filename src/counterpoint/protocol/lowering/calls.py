@@ -14,6 +14,7 @@ from counterpoint.protocol.code import Label, Op, Register
 from counterpoint.protocol.limits import HELPER_DEPTH_MAX
 from counterpoint.protocol.lowering.statements import Statements
 from counterpoint.protocol.source import site_of
+from counterpoint.protocol.steps import CRASHED
 
 STEPS: dict[str, operations.Function] = {
     "work": requests.work,
@@ -27,6 +28,8 @@ STEPS: dict[str, operations.Function] = {
     "put": requests.put,
 }
 _LAZY = ("enumerate", "zip", "reversed", "len")
+_ITEM_BY_ITEM = ("extend", "update", "difference_update")
+_READS_ALL = ("join", "union", "intersection", "issubset")
 _DEFAULT = object()
 
 
@@ -83,6 +86,8 @@ class Lowering(Statements):
         self.check_signature(node, name, _lang_signature(name))
         if name in ("acquire", "acquire_any") and not node.args:
             self.refuse(node, f"`{name}` names no resource. Name at least one lock or pool.")
+        if name == "send" and any(isinstance(each, ast.Constant) and each.value == CRASHED for each in node.args):
+            self.refuse(node, requests.NO_FORGED_CRASH)
         if name == "take" and len(node.args) == 2:
             return self.step(node, *self.arguments(node, requests.take, self.seconds))
         if name != "send":
@@ -144,17 +149,28 @@ class Lowering(Statements):
     def _method(self, node: ast.Call, method: ast.Attribute) -> Register:
         name, owner = method.attr, self.expression(method.value)
         if name not in operations.METHODS:
-            otherwise = "Steps are functions, and only containers and strings have methods."
+            otherwise = "docs/language.md lists the methods that are."
             hint = f"Write {name}(...)." if name in STEPS else suggestion(name, operations.METHODS, otherwise)
             self.refuse(node, f"The method `.{name}` is not part of the protocol language. {hint}")
         self._check_keywords(node, name, None if name == "update" else ("reverse", "sep", "maxsplit"))
-        consumes = name in ("extend", "join", "union", "intersection") or name.endswith(("update", "difference"))
+        if name in _ITEM_BY_ITEM and len(node.args) == 1 and isinstance(node.args[0], ast.GeneratorExp):
+            return self._feed(node.args[0], owner, name)
+        consumes = name in _READS_ALL or name.endswith(("update", "difference"))
         split, *registers = self.arguments(node, _split, self.consumed if consumes else self.expression)
 
         def call(value: Any, *arguments: Any) -> Any:
             return operations.call_method(value, name, *split(*arguments))
 
         return self.call(Op.MUTATE if name in operations.MUTATORS else Op.INSPECT, node, call, owner, *registers)
+
+    def _feed(self, node: ast.GeneratorExp, owner: Register, name: str) -> Register:
+        """The generator may read the container that it fills, so each item goes in before the next is made."""
+
+        def add(container: Any, item: Any) -> Any:
+            return operations.call_method(container, name, [[item]], {})
+
+        self.comprehension(node, lambda: self.call(Op.MUTATE, node, add, owner, self.expression(node.elt)))
+        return self.constant(node, None)
 
     def _helper(self, node: ast.Call, helper: ast.FunctionDef) -> Register:
         if any(frame.function is helper for frame in self.frames):
@@ -170,7 +186,7 @@ class Lowering(Statements):
             given = bound.arguments
             return [self.module.load(f"{helper.name}.{n}") if given[n] is _DEFAULT else given[n] for n in names]
 
-        values = self.inspect(node, *self.arguments(node, bind, self.expression))
+        values = self.inspect(node, *self.arguments(node, bind, self.seconds))
         arguments = {name: self.compute(node, operator.itemgetter(at), values) for at, name in enumerate(names)}
         return self.body(helper, arguments, (*self.frame.callers, site_of(node)))
 

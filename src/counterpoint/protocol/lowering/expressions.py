@@ -11,6 +11,7 @@ from counterpoint.errors import suggestion
 from counterpoint.protocol import operations, scopes, subset
 from counterpoint.protocol.code import Label, Op, Register
 from counterpoint.protocol.cursors import iterate
+from counterpoint.protocol.limits import INT_BITS_MAX
 from counterpoint.protocol.lowering.builder import Builder
 from counterpoint.protocol.values import Set
 
@@ -71,19 +72,22 @@ class Expressions(Builder):
         return table.get(type(op)) or self.refuse(node, subset.outside(op))
 
     def _literal(self, node: ast.expr, value: object) -> Register:
-        if isinstance(value, float):
+        if isinstance(value, float) and not self.takes_floats:
             self.refuse(node, "A float can only be a timeout, or a constant that holds one. Use a whole number.")
+        if isinstance(value, int) and value.bit_length() > INT_BITS_MAX:
+            self.refuse(node, f"This number is past the limit of {INT_BITS_MAX} bits. Use a smaller one.")
         if value is Ellipsis:
             self.refuse(node, "`...` is not part of the protocol language. Write `pass`, or the missing code.")
-        if value is not None and not isinstance(value, int | str):
+        if value is not None and not isinstance(value, int | float | str):
             self.refuse(node, f"A {type(value).__name__} is not a value of the language. Use an int or a string.")
         return self.constant(node, value)
 
     def seconds(self, node: ast.expr) -> Register:
         """Lower an expression in one of the places where a float may stand."""
-        if isinstance(node, ast.Constant) and isinstance(node.value, float):
-            return self.constant(node, node.value)
-        return self.expression(node)
+        before, self.takes_floats = self.takes_floats, True
+        result = self.expression(node)
+        self.takes_floats = before
+        return result
 
     def _name(self, node: ast.Name) -> Register:
         name, module = node.id, self.module
@@ -94,7 +98,7 @@ class Expressions(Builder):
         if name in module.helpers:
             self.refuse(node, f"{name} is a helper, not a value. Call it, or put @agent above it to make it an agent.")
         if name in lang.__all__ or name in operations.BUILTINS:
-            self.refuse(node, f"{name} is not a value. Call it: {name}(...).")
+            self.refuse(node, f"{name} is not a value, and has no methods here. Call it: {name}(...).")
         self.refuse(node, self.unknown(name))
 
     def unknown(self, name: str) -> str:

@@ -12,6 +12,8 @@ from counterpoint.protocol.lowering.builder import Frame, Holding, Loop
 from counterpoint.protocol.lowering.expressions import Expressions
 from counterpoint.protocol.source import Site
 
+_ACQUIRES = ("acquire", "acquire_any")
+
 
 class Statements(Expressions):
     def body(self, function: ast.FunctionDef, arguments: Mapping[str, Register], callers: tuple[Site, ...]) -> Register:
@@ -75,7 +77,10 @@ class Statements(Expressions):
                 self.refuse(node, subset.outside(node))
 
     def _assignment(self, targets: Sequence[ast.expr], value: ast.expr) -> None:
-        result = self.expression(value) if self.frame.function else self.seconds(value)
+        if len(targets) == 1 and isinstance(targets[0], ast.Tuple | ast.List) and isinstance(value, ast.GeneratorExp):
+            result = self.consumed(value)
+        else:
+            result = self.expression(value) if self.frame.function else self.seconds(value)
         for target in targets:
             self.assign(target, result)
 
@@ -142,8 +147,8 @@ class Statements(Expressions):
             inner = item.context_expr
             if item.optional_vars:
                 self.refuse(item.optional_vars, "`with` gives no value, so drop the `as`.")
-            if isinstance(inner, ast.Call) and isinstance(inner.func, ast.Name) and inner.func.id == "acquire":
-                self.refuse(inner, "`with` takes the lock itself. Write `with lock:`, or call acquire(...) alone.")
+            if isinstance(inner, ast.Call) and isinstance(inner.func, ast.Name) and inner.func.id in _ACQUIRES:
+                self.refuse(inner, f"`with` takes the lock itself. Write `with lock:`, or {inner.func.id} and release.")
             held.append(Holding(self.expression(inner), inner))
             self.step(inner, requests.acquire, held[-1].resource)
             self.frame.blocks.append(held[-1])

@@ -1,6 +1,6 @@
 "use strict";
 
-const ROW = 34, MARGIN = 44, BOX = 24, CHARACTER = 7.4, CHARACTERS_MAX = 44;
+const ROW = 34, MARGIN = 44, GAP = 40, BOX = 24, CHARACTER = 7.4, CHARACTERS_MAX = 44;
 const byId = (id) => document.getElementById(id);
 let steps = [];   // One for each row: its event, and the shapes that appear with it.
 let current = 0;
@@ -17,15 +17,21 @@ const shorten = (text) => (text.length > CHARACTERS_MAX ? text.slice(0, CHARACTE
 // Characters from CJK on are about twice as wide as Latin ones.
 const widthOf = (text) => 18 + CHARACTER * [...shorten(text)].reduce((sum, c) => sum + (c > "\u2e7f" ? 1.9 : 1), 0);
 
+// An arrow says who the peer is.
+const caption = (event) => (event.peer && event.label ? `${event.step}s ${event.label}` : event.text);
+
 function drawDiagram(data) {
   const events = [...data.trace, ...data.waiting.map((event) => ({ ...event, waiting: true }))];
   const widths = new Map(data.lanes.map((lane) => [lane, widthOf(lane)]));
-  for (const event of events) widths.set(event.agent, Math.max(widths.get(event.agent), widthOf(event.text)));
+  for (const event of data.trace) widths.set(event.agent, Math.max(widths.get(event.agent), widthOf(caption(event))));
   const x = new Map();
   let width = MARGIN;
   for (const lane of data.lanes) {
-    x.set(lane, width + widths.get(lane) / 2);
-    width += widths.get(lane) + 24;
+    // A box at the very end has no arrows, so it may reach over the lanes beside it.
+    const reach = Math.max(0, ...data.waiting.filter((event) => event.agent === lane).map((e) => widthOf(e.text) / 2));
+    const left = x.size ? [...x].at(-1)[1] + widths.get([...x.keys()].at(-1)) / 2 + GAP : MARGIN;
+    x.set(lane, Math.max(left + widths.get(lane) / 2, reach + 8));
+    width = Math.max(width, x.get(lane) + Math.max(widths.get(lane) / 2, reach) + 16);
   }
   const loops = data.loop_start !== null;
   const y = (row) => ROW * (row + 0.6 + (loops && row >= data.loop_start ? 0.7 : 0));
@@ -48,20 +54,21 @@ function drawDiagram(data) {
 
   const arrows = shape(svg, "g", {});
   const received = new Set(events.map((event) => event.origin));
-  const edge = (event, side) => x.get(event.agent) + (side * widthOf(event.text)) / 2;
+  const edge = (event, side) => x.get(event.agent) + (side * widthOf(caption(event))) / 2;
   steps = events.map((event, row) => {
     const bad = event.faulty || (event.waiting && data.tone === "bad");
     const box = shape(svg, "g", { class: `step${bad ? " bad" : ""}${event.waiting ? " waiting" : ""}` });
     shape(box, "title", {}, `${event.agent} ${event.text}`);
-    shape(box, "rect", { x: edge(event, -1), y: y(row) - BOX / 2, width: widthOf(event.text), height: BOX, rx: 5 });
-    shape(box, "text", { x: x.get(event.agent), y: y(row) }, shorten(event.text));
+    shape(box, "rect", { x: edge(event, -1), y: y(row) - BOX / 2, width: widthOf(caption(event)), height: BOX, rx: 5 });
+    shape(box, "text", { x: x.get(event.agent), y: y(row) }, shorten(caption(event)));
     if (!event.waiting) shape(box, "text", { class: "note", x: 8, y: y(row) }, row + 1);
     box.addEventListener("click", () => select(row));
     const shapes = [box], sender = events[event.origin];
     if (sender) {
       const side = Math.sign(x.get(event.agent) - x.get(sender.agent));
-      const [from, to] = [edge(sender, side || 1), edge(event, -side || 1)], bend = 28 * (side || 1);
-      const d = `M${from} ${y(event.origin)}C${from + bend} ${y(event.origin)} ${to - 28 * (side || -1)} ${y(row)} ${to} ${y(row)}`;
+      // It runs along the sender's row, which holds no other box, and then down the gap beside the receiver.
+      const gap = x.get(event.agent) - (side || -1) * (widths.get(event.agent) / 2 + 12 + 5 * (event.origin % 4));
+      const d = `M${edge(sender, side || 1)} ${y(event.origin)}H${gap}V${y(row)}H${edge(event, -side || 1)}`;
       shapes.push(shape(arrows, "path", { class: "arrow", d, "marker-end": "url(#head)" }));
     } else if (event.step === "send" && event.peer && !received.has(row)) {
       const d = `M${edge(event, Math.sign(x.get(event.peer) - x.get(event.agent)))} ${y(row)}H${x.get(event.peer)}`;

@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint tools bench clean
+
+demo: .venv/.product
+	@$(BIN)/counterpoint demo
+
+test: .venv/.development
+	$(BIN)/python -m pytest -n auto
+
+lint: .venv/.development
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+# Outside tools that only tests and benchmarks need.
+tools: .tools/tla2tools.jar
+
+bench: .venv/.development .tools/tla2tools.jar
+	COUNTERPOINT_TLC_JAR=$${COUNTERPOINT_TLC_JAR:-.tools/tla2tools.jar} $(BIN)/python benchmarks/checker.py
+
+clean:
+	rm -rf .venv .tools
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.product: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python -m compileall -q src
+	@touch $@
+
+.venv/.development: .venv/.product
+	$(BIN)/python -m pip install --quiet --editable '.[test,lint]'
+	@touch $@
+
+.tools/tla2tools.jar: | $(BIN)/python
+	$(BIN)/python tools/fetch_tlc.py $@

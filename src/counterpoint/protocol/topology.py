@@ -1,0 +1,67 @@
+"""What can be read off the automata without a search: who uses what, and what each queue may hold."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from counterpoint.protocol.automata import Node, Protocol
+from counterpoint.protocol.semantics import Channel, Semantics
+from counterpoint.protocol.steps import CRASHED, Acquire, Got, Outcome, Plain, Receive, Release, Send
+
+BACKLOG_MARGIN = 16
+
+
+def resources_used(protocol: Protocol, agent: int) -> list[int]:
+    used: set[int] = set()
+    for node in protocol.agents[agent].nodes:
+        if isinstance(node.step, Acquire | Release):
+            used.update(node.step.resources if isinstance(node.step, Acquire) else [node.step.resource])
+    return sorted(used)
+
+
+def queue_labels(semantics: Semantics) -> dict[Channel, list[str]]:
+    """The labels that each queue can hold. "crashed" changes nothing where nobody looks for it, and is left out."""
+    agents = semantics.protocol.agents
+    labels = {channel: dict.fromkeys(sent) for channel, sent in semantics.protocol.channels.items()}
+    for receiver, agent in enumerate(agents if semantics.crashes else ()):
+        for node in agent.nodes:
+            if isinstance(node.step, Receive) and CRASHED in node.step.labels:
+                for sender in node.step.sources:
+                    if sender != receiver and not agents[sender].reliable:
+                        labels.setdefault((sender, receiver), {})[CRASHED] = None
+    return {channel: list(each) for channel, each in labels.items()}
+
+
+def possible_edges(
+    semantics: Semantics, queues: Mapping[Channel, list[str]], agent: int, node: Node
+) -> Iterator[tuple[Outcome, int]]:
+    """A node's edges, without those for a label that its queue never holds or a timeout that may not fire."""
+    for outcome, target in node.edges.items():
+        if isinstance(outcome, Got) and outcome.label not in queues.get((outcome.sender, agent), ()):
+            continue
+        if outcome is not Plain.TIMED_OUT or semantics.may_time_out(getattr(node.step, "timeout", None)):
+            yield outcome, target
+
+
+def backlog_limits(semantics: Semantics, queue_max: int | None) -> dict[Channel | int, int]:
+    """How long each queue, and how high each stock that is refilled, may grow before the search is cut there.
+
+    Unless the user says otherwise, a limit is a margin above the number of private states that add to it. So agents
+    that pass through each of those only once never reach it.
+    """
+    protocol = semantics.protocol
+    additions: Counter[Channel | int] = Counter()
+    for number, agent in enumerate(protocol.agents):
+        for node in agent.nodes:
+            if isinstance(node.step, Send):
+                additions[number, node.step.to] += 1
+            elif isinstance(node.step, Release) and node.step.verb == "put":
+                additions[node.step.resource] += 1
+    limits = {}
+    for key, count in additions.items():
+        limit = queue_max or count + BACKLOG_MARGIN
+        if isinstance(key, int):
+            limit += protocol.resources[key].capacity
+        elif inbox := protocol.agents[key[1]].inbox:
+            limit = queue_max or inbox
+        limits[key] = limit
+    return limits
