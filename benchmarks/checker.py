@@ -21,7 +21,7 @@ HERE = Path(__file__).resolve().parent
 WORKLOADS = {"commit": 7, "philosophers": 7, "review": 6}
 LARGE = {"commit": 16, "philosophers": 11, "review": 10}
 # The smallest hash table and depth that each unreduced search fits in: larger ones only cost SPIN time.
-SPIN_FLAGS = {"commit": ["-w22", "-m1000"], "philosophers": ["-w23", "-m1000"], "review": ["-w23", "-m3000000"]}
+SPIN_FLAGS = {"commit": ["-w22", "-m1000"], "philosophers": ["-w23", "-m1000"], "review": ["-w23", "-m200000"]}
 COUNTERPOINT = str(Path(sys.executable).with_name("counterpoint"))
 OURS, OURS_ALL, TLC = "Counterpoint", "Counterpoint --no-reduce", "TLC, 2 workers"
 SPIN, SPIN_ALL = "SPIN, compile + reduced search", "SPIN, unreduced search alone"

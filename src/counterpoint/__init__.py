@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from counterpoint.errors import ProtocolError as ProtocolError
     from counterpoint.formats import export as export
     from counterpoint.formats.tracefix import import_workspace as import_workspace
+    from counterpoint.llm import Budget as Budget
+    from counterpoint.llm import Usage as Usage
     from counterpoint.protocol import Kind as Kind
     from counterpoint.protocol import Protocol as Protocol
     from counterpoint.protocol import load as load
@@ -22,10 +24,26 @@ if TYPE_CHECKING:
     from counterpoint.repairer import RepairResult as RepairResult
     from counterpoint.repairer import repair as repair
     from counterpoint.runtime.actions import Action as Action
+    from counterpoint.runtime.audit import Audit as Audit
+    from counterpoint.runtime.audit import audit as audit
     from counterpoint.runtime.monitor import Monitor as Monitor
     from counterpoint.runtime.monitor import Refusal as Refusal
+    from counterpoint.runtime.participants import AsyncParticipant as AsyncParticipant
+    from counterpoint.runtime.participants import Participant as Participant
+    from counterpoint.runtime.prompts import prompts as prompts
+    from counterpoint.runtime.replies import Mail as Mail
+    from counterpoint.runtime.replies import NextStep as NextStep
+    from counterpoint.runtime.replies import Reply as Reply
+    from counterpoint.runtime.runs import NotVerifiedError as NotVerifiedError
+    from counterpoint.runtime.runs import Run as Run
+    from counterpoint.runtime.runs import open_run as open_run
+    from counterpoint.runtime.runs import start as start
     from counterpoint.runtime.simulation import Simulation as Simulation
     from counterpoint.runtime.simulation import simulate as simulate
+    from counterpoint.runtime.status import RunStatus as RunStatus
+    from counterpoint.runtime.team import TeamResult as TeamResult
+    from counterpoint.runtime.team import play as play
+    from counterpoint.runtime.team import play_async as play_async
     from counterpoint.trace import Event as Event
     from counterpoint.trace import Trace as Trace
     from counterpoint.trace import Violation as Violation
@@ -41,6 +59,14 @@ _EXPORTS = {
     "runtime.actions": ("Action",),
     "runtime.monitor": ("Monitor", "Refusal"),
     "runtime.simulation": ("Simulation", "simulate"),
+    "llm": ("Budget", "Usage"),
+    "runtime.audit": ("Audit", "audit"),
+    "runtime.participants": ("AsyncParticipant", "Participant"),
+    "runtime.prompts": ("prompts",),
+    "runtime.replies": ("Mail", "NextStep", "Reply"),
+    "runtime.runs": ("NotVerifiedError", "Run", "open_run", "start"),
+    "runtime.status": ("RunStatus",),
+    "runtime.team": ("TeamResult", "play", "play_async"),
     "trace": ("Event", "Trace", "Violation"),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

@@ -1,6 +1,8 @@
 """Which optional tools and extras are there, and how to get the rest."""
 
+import os
 import shutil
+from importlib import metadata
 from typing import NamedTuple
 
 from counterpoint.checker.native import native_kernel
@@ -17,6 +19,13 @@ class Part(NamedTuple):
     remedy: str
 
 
+def _version(package: str) -> str | None:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return None
+
+
 def examine() -> list[Part]:
     """Look for each part. This also compiles the kernel, if that has not been done."""
     try:
@@ -30,5 +39,12 @@ def examine() -> list[Part]:
         ),
         Part("java", "check --engine tlc", toolbox.find_java(), toolbox.HOW_TO_GET_JAVA),
         Part("tla2tools.jar", "check --engine tlc", jar, jar_remedy),
+        Part("psycopg", "runs in PostgreSQL", _version("psycopg"), "pip install 'psycopg[binary]'"),
+        Part(
+            "model",
+            "design, run --model",
+            os.environ.get("COUNTERPOINT_MODEL"),
+            "Set COUNTERPOINT_MODEL, or pass --model.",
+        ),
         Part("spin", "checking exported Promela", shutil.which("spin"), "`apt install spin` or `brew install spin`."),
     ]

@@ -15,7 +15,8 @@ from counterpoint.errors import CounterpointError
 _COMMANDS = {
     "Check a protocol": {"demo": "demo", "check": "check", "repair": "repair"},
     "Work with other tools": {"export": "export", "import": "importing", "doctor": "doctor"},
-    "Run a team": {"run": "run"},
+    "Run a team": {"run": "run", "prompts": "runs", "start": "runs", "serve": "serve", "step": "step", "guard": "step"},
+    "Look after a run": {"status": "runs", "resume": "runs", "log": "runs", "audit": "runs"},
 }
 _MODULES = {name: module for group in _COMMANDS.values() for name, module in group.items()}
 

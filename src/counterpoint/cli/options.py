@@ -42,6 +42,66 @@ timeouts = click.option(
     "--no-timeouts", "timeouts", flag_value=False, default=True, help="Let no timeout above 0 fire."
 )
 seed = click.option("--seed", default=0, metavar="N", help="Decides every random choice.")
+run = click.argument("run_id", metavar="RUN")
+db = click.option(
+    "--db", metavar="PATH|URL", help="Where runs are kept. Default: $COUNTERPOINT_DB, or .counterpoint/runs.db."
+)
+workdir = click.option(
+    "--workdir", type=PATH, default=".", metavar="DIR", help="The agents' folder. Default: this one."
+)
+
+
+def wait(*, default: float) -> Callable[[Command], Command]:
+    text = f"How long a call may block before it answers `pending`. Default: {default}."
+    return click.option("--wait", type=click.FloatRange(0, 3_600), default=default, metavar="SECONDS", help=text)
+
+
+def _decorated(command: Command, *decorators: Callable[[Command], Command]) -> Command:
+    for decorator in reversed(decorators):
+        command = decorator(command)
+    return command
+
+
+def team(command: Command) -> Command:
+    """The flags that describe a new run."""
+    return _decorated(
+        command,
+        click.option("--task", default="", metavar="TEXT", help="What the team is to do, for every agent's prompt."),
+        click.option(
+            "--human", "humans", multiple=True, metavar="AGENT", help="A person plays this role, with no lease."
+        ),
+        click.option(
+            "--lease", default=600.0, metavar="SECONDS", help="How long an agent may be silent. Default: 600."
+        ),
+    )
+
+
+def model(command: Command) -> Command:
+    """Add the flags of a model and its budget, and give the command one `access`: model, base_url and budget."""
+
+    @wraps(command)
+    def with_access(model: str | None, base_url: str | None, **arguments: Any) -> Any:
+        from counterpoint.llm import Budget
+
+        names = {
+            "tokens_max": "tokens_max",
+            "requests_max": "requests_max",
+            "cost_max": "cost_max",
+            "seconds_max": "budget",
+        }
+        budget = Budget(**{field: value for field, flag in names.items() if (value := arguments.pop(flag)) is not None})
+        return command(access={"model": model, "base_url": base_url, "budget": budget}, **arguments)
+
+    return _decorated(
+        with_access,
+        click.option("--model", metavar="PROVIDER:NAME", help="Any pydantic-ai model. Default: $COUNTERPOINT_MODEL."),
+        click.option("--base-url", metavar="URL", help="An OpenAI-compatible server that has the model."),
+        click.option("--tokens-max", type=int, metavar="N", help="Default: 2,000,000."),
+        click.option("--requests-max", type=int, metavar="N", help="Default: 1,000."),
+        click.option("--cost-max", type=float, metavar="DOLLARS", help="Default: no limit."),
+        click.option("--budget", type=float, metavar="SECONDS", help="When to give up. Default: 3,600."),
+    )
+
 
 _LIMITS = {
     "states_max": (int, "The most states to store. Default: 50,000,000."),
@@ -61,10 +121,10 @@ def limits(command: Command) -> Command:
         given = {name: value for name in _LIMITS if (value := arguments.pop(name)) is not None}
         return command(limits=Limits(**given), **arguments)
 
-    decorated: Command = with_limits
-    for name, (kind, text) in reversed(_LIMITS.items()):
-        decorated = click.option(f"--{name.replace('_', '-')}", type=kind, metavar="N", help=text)(decorated)
-    return decorated
+    flags = {f"--{name.replace('_', '-')}": details for name, details in _LIMITS.items()}
+    return _decorated(
+        with_limits, *(click.option(flag, type=kind, metavar="N", help=text) for flag, (kind, text) in flags.items())
+    )
 
 
 def protect(inputs: Iterable[Path], *outputs: Path | None) -> None:

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import IntEnum
@@ -12,6 +13,8 @@ import click
 
 from counterpoint.errors import CounterpointError
 from counterpoint.trace.terminal import paint, printable
+
+_LOG_SECONDS = 5
 
 
 class Exit(IntEnum):
@@ -59,13 +62,14 @@ def count(number: int, noun: str) -> str:
 
 @contextmanager
 def progress_line(describe: Callable[[Any], str]) -> Iterator[Callable[[Any], None]]:
-    """Give a function that rewrites one line on a terminal, and writes every tenth to a log."""
-    calls, on_terminal = 0, sys.stderr.isatty()
+    """Give a function that rewrites one line on a terminal, and writes one now and then to a log."""
+    calls, logged, on_terminal = 0, time.monotonic(), sys.stderr.isatty()
 
     def show(progress: Any) -> None:
-        nonlocal calls
+        nonlocal calls, logged
         calls += 1
-        if on_terminal or calls % 10 == 0:
+        if on_terminal or time.monotonic() - logged >= _LOG_SECONDS:
+            logged = time.monotonic()
             line = printable(describe(progress))
             print(f"\r\x1b[K{line[: width() - 1]}" if on_terminal else f"{line}\n", end="", file=sys.stderr, flush=True)
 

@@ -10,11 +10,16 @@ if TYPE_CHECKING:
     from counterpoint.checker import CheckResult, Progress
     from counterpoint.repairer import RepairResult
     from counterpoint.runtime.simulation import Simulation
+    from counterpoint.runtime.status import RunStatus
 
 EXITS = {
     "verified": Exit.OK,
     "finished": Exit.OK,
+    "conforms": Exit.OK,
     "violated": Exit.FAULT,
+    "departs": Exit.FAULT,
+    "halted": Exit.FAULT,
+    "running": Exit.INCONCLUSIVE,
     "inconclusive": Exit.INCONCLUSIVE,
     "unfinished": Exit.INCONCLUSIVE,
 }
@@ -58,6 +63,19 @@ def show_edits(result: "RepairResult") -> None:
         paragraph(f"{edit.kind}: {edit.reason}", bullet=f"{number}. ")
     say()
     show_diff(result.diff)
+
+
+def show_status(status: "RunStatus") -> None:
+    headline(status.run, status.status, count(status.steps, "step"))
+    name_width = max(len(each.agent) for each in status.agents)
+    for each in status.agents:
+        notes = [f"line {each.line}"] if each.line else []
+        notes += [f"holds {', '.join(each.holding)}"] if each.holding else []
+        notes += [f"depends on {', '.join(each.waits_for)}"] if each.waits_for else []
+        notes += [f"silent for {each.silent_seconds:.0f} s"] if (each.silent_seconds or 0) >= 60 else []
+        say(f"  {printable(f'{each.agent:<{name_width}}  {each.text}')}  {paint('; '.join(notes), 'dim')}".rstrip())
+    if status.status == "halted":
+        paragraph(f"{status.reason}. Nothing was freed. To go on: counterpoint resume {status.run}")
 
 
 def show_simulation(path: str, run: "Simulation") -> None:

@@ -1,31 +1,85 @@
 """`counterpoint run`."""
 
+import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import counterpoint
 from counterpoint.cli import options, reports
-from counterpoint.cli.output import Exit, say_json
-from counterpoint.errors import CounterpointError
+from counterpoint.cli.output import Exit, count, progress_line, say_json, warn
+from counterpoint.cli.runs import start_run
+from counterpoint.errors import CounterpointError, Place
+from counterpoint.files import write_atomically
+
+if TYPE_CHECKING:
+    from counterpoint import Run
 
 
 @click.command("run")
 @options.file
-@click.option("--simulate", is_flag=True, help="Let seeded stand-ins play every role.")
+@click.option("--simulate", is_flag=True, help="Let seeded stand-ins play every role. Nothing is stored.")
 @options.seed
+@click.option("--steps-max", type=click.IntRange(1), default=100_000, metavar="N", help="Stop a simulation here.")
+@options.model
+@options.workdir
+@options.team
+@click.option("--resume", metavar="RUN", help="Go on with this run.")
+@click.option("--transcript", type=options.PATH, metavar="FILE", help="Write each exchange with the model here.")
+@options.db
 @options.as_json
 @options.constants
 @options.crashes
 @options.timeouts
-@click.option(
-    "--steps-max", type=click.IntRange(1), default=100_000, metavar="N", help="Stop a simulation after N steps."
-)
-def run_command(file: Path, simulate: bool, as_json: bool, constants: dict[str, Any], **flags: Any) -> Exit:
-    """Run a protocol under the monitor."""
-    if not simulate:
-        raise CounterpointError("Nobody would play the agents. Add --simulate for seeded stand-ins.")
-    run = counterpoint.simulate(counterpoint.load(file, constants=constants), **flags)
-    say_json({"file": str(file), **run.to_json()}) if as_json else reports.show_simulation(str(file), run)
-    return reports.EXITS[run.status]
+def run_command(
+    file: Path,
+    simulate: bool,
+    seed: int,
+    steps_max: int,
+    access: dict[str, Any],
+    workdir: Path,
+    resume: str | None,
+    transcript: Path | None,
+    as_json: bool,
+    constants: dict[str, Any],
+    **flags: Any,
+) -> Exit:
+    """Run the whole team under the monitor, with a model or with stand-ins."""
+    if simulate:
+        if access["model"] or resume or flags["humans"]:
+            raise CounterpointError("--simulate plays every role itself. Leave out --model, --human and --resume.")
+        protocol = counterpoint.load(file, constants=constants)
+        played = counterpoint.simulate(
+            protocol, seed=seed, steps_max=steps_max, crashes=flags["crashes"], timeouts=flags["timeouts"]
+        )
+        say_json({"file": str(file), **played.to_json()}) if as_json else reports.show_simulation(str(file), played)
+        return reports.EXITS[played.status]
+
+    from counterpoint.llm.access import connect
+
+    options.protect([file], transcript)
+    connect(**access)  # A model that cannot be used should not leave a run behind.
+    if not (run := _reopen(file, resume, flags["db"]) if resume else start_run(file, constants, as_json, flags)):
+        return Exit.FAULT
+    warn(f"Run {run.id}. If it stops, go on with --resume {run.id}.")
+    with run, progress_line(lambda status: count(status.steps, "step")) as progress:
+        result = counterpoint.play(run, workdir=workdir, progress=None if run.humans else progress, **access)
+    if transcript:
+        write_atomically(transcript, "".join(f"{json.dumps(each)}\n" for each in result.transcript))
+    if as_json:
+        say_json(result.to_json())
+    else:
+        reports.show_status(result.status)
+        reports.paragraph(str(result.usage))
+    return Exit.OK if result.status.status == "finished" else Exit.INCONCLUSIVE
+
+
+def _reopen(file: Path, run_id: str, db: str | None) -> "Run":
+    run = counterpoint.open_run(run_id, db=db)
+    if counterpoint.load(file, constants=run.protocol.constants).source.text != run.protocol.source.text:
+        run.close()
+        raise CounterpointError(
+            f"This is not the text that run {run_id} was started with. Start a new run.", Place(str(file))
+        )
+    return run

@@ -43,18 +43,18 @@ bool crashed[AGENTS];
 {variables}
 
 hidden short slot;
-inline push(queue, count, label) {{ queue[count] = label; count++ }}
-inline pop(queue, count) {{
-  count--;
-  for (slot : 1 .. count) {{ queue[slot - 1] = queue[slot] }}
-  queue[count] = 0
+inline push(queue, label) {{ queue.at[queue.count] = label; queue.count++ }}
+inline pop(queue) {{
+  queue.count--;
+  for (slot : 1 .. queue.count) {{ queue.at[slot - 1] = queue.at[slot] }}
+  queue.at[queue.count] = 0
 }}
-inline pop_to(queue, count, label) {{
-  do :: queue[0] != label -> pop(queue, count) :: else -> break od;
-  pop(queue, count)
+inline pop_to(queue, label) {{
+  do :: queue.at[0] != label -> pop(queue) :: else -> break od;
+  pop(queue)
 }}
-inline clear(queue, count) {{
-  do :: count > 0 -> count--; queue[count] = 0 :: else -> break od;
+inline clear(queue) {{
+  do :: queue.count > 0 -> pop(queue) :: else -> break od;
   skip
 }}
 
@@ -106,18 +106,16 @@ class _Promela:
     def _variables(self) -> Iterator[str]:
         names, protocol = self._names, self._protocol
         for number, resource in enumerate(protocol.resources):
-            held = f" short {names.resource(number)}_held[AGENTS];" * (resource.kind != "stock")
+            held = f" short held_{names.resource(number)}[AGENTS];" * (resource.kind != "stock")
             yield f"int {names.resource(number)} = {resource.capacity};{held}"
-        for channel, bound in self._bounds.items():
-            yield f"short {names.queue(channel)}[{bound + 1}], {names.queue(channel)}_count;"
+        for bound in sorted(set(self._bounds.values())):
+            yield f"typedef Queue{bound} {{ short count; short at[{bound + 1}] }}"
+        yield from (f"Queue{bound} {names.queue(channel)};" for channel, bound in self._bounds.items())
         yield from (f"bool done_{names.work(name)};" for name in sorted(protocol.awaited))
         yield from (f"bool happened_{names.work(n)}, barred_{names.work(n)};" for n in sorted(protocol.exclusive))
 
-    def _queue(self, channel: Channel) -> str:
-        return f"{self._names.queue(channel)}, {self._names.queue(channel)}_count"
-
     def _holds(self, agent: int, resource: int) -> str:
-        return f"{self._names.resource(resource)}_held[{agent}]"
+        return f"held_{self._names.resource(resource)}[{agent}]"
 
     def _process(self, agent: int) -> str:
         nodes = self._protocol.agents[agent].nodes
@@ -167,7 +165,7 @@ class _Promela:
             case Acquire(_, alternatives), Plain.TIMED_OUT:
                 others = [Took(each) for each in alternatives]
             case Send(to), _ if inbox := self._protocol.agents[to].inbox:
-                return f"{self._names.queue((agent, to))}_count < {inbox}"
+                return f"{self._names.queue((agent, to))}.count < {inbox}"
             case Receive() as step, Got(sender, label):
                 return self._is_next(sender, agent, step, label)
             case _, Took(resources):
@@ -184,8 +182,8 @@ class _Promela:
         ]
         condition = ""
         for slot in range(self._bounds[sender, agent] if skipped else 0, -1, -1):
-            skips = " || ".join(f"{queue}[{slot}] == {each}" for each in skipped)
-            condition = f"{queue}[{slot}] == {names.label(label)}" + (
+            skips = " || ".join(f"{queue}.at[{slot}] == {each}" for each in skipped)
+            condition = f"{queue}.at[{slot}] == {names.label(label)}" + (
                 f" || ({skips}) && ({condition})" if condition else ""
             )
         return f"({condition})"
@@ -198,10 +196,10 @@ class _Promela:
                 if outcome is Plain.DONE and work.name in self._protocol.awaited:
                     yield f"done_{names.work(work.name)} = true"
             case Send(to, label), _:
-                yield f"assert({names.queue((agent, to))}_count < {self._bounds[agent, to]} || within_bounds)"
+                yield f"assert({names.queue((agent, to))}.count < {self._bounds[agent, to]} || within_bounds)"
                 yield self._push((agent, to), label)
             case _, Got(sender, label):
-                yield f"pop_to({self._queue((sender, agent))}, {names.label(label)})"
+                yield f"pop_to({self._names.queue((sender, agent))}, {names.label(label)})"
             case Acquire(verb), Took(resources):
                 for resource in resources:
                     yield f"{names.resource(resource)}--" + f"; {self._holds(agent, resource)}++" * (verb != "take")
@@ -212,7 +210,7 @@ class _Promela:
                 yield f"{names.resource(stock)}++"
 
     def _push(self, channel: Channel, label: str) -> str:
-        push = f"push({self._queue(channel)}, {self._names.label(label)})"
+        push = f"push({self._names.queue(channel)}, {self._names.label(label)})"
         return f"if :: crashed[{channel[1]}] :: else -> {push} fi" if self._semantics.crashes else push
 
     def _attempt(self, work: Work, *, happened: bool) -> Iterator[str]:
@@ -229,7 +227,7 @@ class _Promela:
         yield from (f"{self._names.resource(each)}++; {self._holds(agent, each)}--" for each in node.held)
         for channel, labels in self._names.queues.items():
             if channel[1] == agent:
-                yield f"clear({self._queue(channel)})"
+                yield f"clear({self._names.queue(channel)})"
             elif channel[0] == agent and CRASHED in labels:
                 yield self._push(channel, CRASHED)
 
@@ -239,8 +237,8 @@ class _Promela:
             queue, discards = names.queue((sender, receiver)), self._protocol.agents[receiver].discards
             needed = [names.label(each) for each in labels if each not in discards]
             slots = range(self._bounds[sender, receiver] + 1)
-            left = " || ".join(f"{queue}[{slot}] == {each}" for slot in slots for each in needed) or "false"
-            unread = left if len(needed) < len(labels) else f"{queue}_count > 0"
+            left = " || ".join(f"{queue}.at[{slot}] == {each}" for slot in slots for each in needed) or "false"
+            unread = left if len(needed) < len(labels) else f"{queue}.count > 0"
             yield _fails(f"finished == AGENTS && !crashed[{sender}] && ({unread})", Kind.UNREAD_MESSAGE)
         for goal in self._protocol.goals:
             missed = " && ".join(f"!done_{names.work(name)}" for name in goal.names)

@@ -117,9 +117,8 @@ def flag(value: Any, where: str) -> bool:
 
 def collection(values: Any, where: str) -> list[Any]:
     if isinstance(values, str) or not isinstance(values, Iterable):
-        raise Refusal(
-            f"`{where}` takes a list, and this is {kind_of(values)}. Write {where}=[{'' if values is None else repr(values)}]."
-        )
+        wrapped = [] if values is None else [values]
+        raise Refusal(f"`{where}` takes a list, and this is {kind_of(values)}. Write {where}={wrapped}.")
     return list(values)
 
 

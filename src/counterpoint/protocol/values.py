@@ -96,7 +96,7 @@ class Values(View, abc.ValuesView[Any]):
 class Items(View, abc.ItemsView[Any, Any]):
     __slots__ = ()
 
-    def __contains__(self, item: object) -> bool:
+    def __contains__(self, item: Any) -> bool:
         return item in self._mapping.items()
 
 

@@ -17,10 +17,12 @@ class Event:
     origin: int | None = None
     """For a message that arrives, the index of the event that sent it."""
     faulty: bool = False
+    detail: str | None = None
+    """More than fits on a line, such as a payload."""
 
     def to_json(self) -> dict[str, Any]:
         optional = {"peer": self.peer, "label": self.label, "origin": self.origin, "faulty": self.faulty or None}
-        present = {key: value for key, value in optional.items() if value is not None}
+        present = {key: value for key, value in (*optional.items(), ("detail", self.detail)) if value is not None}
         return {"agent": self.agent, "step": self.step, "line": self.line, "text": self.text, **present}
 
 

@@ -4,6 +4,7 @@ const ROW = 34, MARGIN = 44, GAP = 40, BOX = 24, CHARACTER = 7.4, CHARACTERS_MAX
 const byId = (id) => document.getElementById(id);
 let steps = [];   // One for each row: its event, and the shapes that appear with it.
 let current = 0;
+let hidden = 0;   // The steps of a long run that come before the first row.
 
 function shape(parent, tag, attributes, text) {
   const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -61,7 +62,7 @@ function drawDiagram(data) {
     shape(box, "title", {}, `${event.agent} ${event.text}`);
     shape(box, "rect", { x: edge(event, -1), y: y(row) - BOX / 2, width: widthOf(caption(event)), height: BOX, rx: 5 });
     shape(box, "text", { x: x.get(event.agent), y: y(row) }, shorten(caption(event)));
-    if (!event.waiting) shape(box, "text", { class: "note", x: 8, y: y(row) }, row + 1);
+    if (!event.waiting) shape(box, "text", { class: "note", x: 8, y: y(row) }, hidden + row + 1);
     box.addEventListener("click", () => select(row));
     const shapes = [box], sender = events[event.origin];
     if (sender) {
@@ -112,7 +113,10 @@ function select(row) {
   lines[event.line - 1]?.classList.add("current");
   for (const [pane, element] of [["source", lines[event.line - 1]], ["diagram", shapes[0]]]) reveal(byId(pane), element);
   const taken = steps.filter((step) => !step.event.waiting).length;
-  byId("position").value = `${event.waiting ? "At the end" : `Step ${current + 1} of ${taken}`}: ${event.agent} ${event.text}`;
+  byId("position").value = `${event.waiting ? "At the end" : `Step ${hidden + current + 1} of ${hidden + taken}`}: ${event.agent} ${event.text}`;
+  const detail = event.detail ?? steps[event.origin]?.event.detail;
+  byId("detail").hidden = !detail;
+  byId("detail").textContent = detail ?? "";
   byId("first").disabled = byId("previous").disabled = current === 0;
   byId("last").disabled = byId("next").disabled = current === steps.length - 1;
 }
@@ -129,6 +133,8 @@ function reveal(pane, element) {
 
 function show(data) {
   const follows = current >= steps.length - 1;
+  current += hidden - (data.hidden ?? 0);
+  hidden = data.hidden ?? 0;
   document.title = `${data.status}: ${data.title}`;
   byId("title").textContent = data.title;
   byId("status").textContent = data.status;
@@ -148,4 +154,22 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
   select(moves[keys[event.key]]());
 });
-show(JSON.parse(byId("data").textContent));
+
+async function follow(shown) {
+  let text = shown;
+  try {
+    const response = await fetch(`trace${location.search}`);
+    if (!response.ok) throw new Error(response.statusText);
+    text = await response.text();
+  } catch {
+    byId("status").textContent = "no connection";
+    return setTimeout(follow, 2000, "");
+  }
+  const data = JSON.parse(text);
+  if (text !== shown) show(data);
+  if (data.live) setTimeout(follow, 500, text);
+}
+
+const first = JSON.parse(byId("data").textContent);
+show(first);
+if (first.live) follow("");

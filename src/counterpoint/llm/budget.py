@@ -1,0 +1,59 @@
+"""What may be spent on a model, and what was."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from counterpoint.errors import CounterpointError
+
+
+class ModelError(CounterpointError):
+    """The model cannot be reached, or will not answer."""
+
+
+class BudgetExceededError(CounterpointError):
+    """No more requests may be made."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Budget:
+    """Each is checked before a request, so the requests under way at that moment can overshoot it."""
+
+    tokens_max: int = 2_000_000
+    requests_max: int = 1_000
+    cost_max: float | None = None
+    """In US dollars."""
+    seconds_max: float = 3_600
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value is not None and not value > 0:
+                raise CounterpointError(f"The budget {name} cannot be {value}. Give a number above 0.")
+
+
+@dataclass(frozen=True)
+class Usage:
+    requests: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = 0
+    """In US dollars, or `None` for a model whose price is not known."""
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        cost = None if self.cost is None or other.cost is None else self.cost + other.cost
+        return Usage(
+            self.requests + other.requests,
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            cost,
+        )
+
+    def __str__(self) -> str:
+        cost = "cost unknown" if self.cost is None else f"${self.cost:.4f}"
+        return f"{self.requests:,} request{'s' * (self.requests != 1)}, {self.tokens:,} tokens, {cost}"
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)

@@ -1,0 +1,1 @@
+"""Serve a run to agents over MCP, and to people as a live page."""

@@ -1,0 +1,85 @@
+"""The MCP server. Who the caller is comes from its token alone: no tool takes the name of an agent."""
+
+import hmac
+import json
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+from typing import Any
+
+from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+
+from counterpoint import __version__
+from counterpoint.errors import CounterpointError
+from counterpoint.runtime.replies import Reply
+from counterpoint.runtime.runs import Run
+from counterpoint.runtime.tools import step_tools
+
+_INSTRUCTIONS = "You are one agent of a team that follows a verified protocol. Call `briefing` first, and then `next`."
+
+_caller: ContextVar[str] = ContextVar("caller")
+
+
+class Tokens:
+    def __init__(self, run: Run) -> None:
+        self._agents = {agent.name: run.token(agent.name).encode() for agent in run.protocol.agents}
+        self._viewer = run.token(None).encode()
+
+    def agent(self, token: str) -> str | None:
+        given = token.encode(errors="replace")
+        return next((name for name, each in self._agents.items() if hmac.compare_digest(each, given)), None)
+
+    def may_watch(self, token: str) -> bool:
+        return hmac.compare_digest(self._viewer, token.encode(errors="replace"))
+
+
+def bearer(header: str) -> str:
+    scheme, _, token = header.partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
+
+
+def mcp_server(run: Run, *, wait: float, agent: str | None = None) -> MCPServer[Any]:
+    """With `agent`, every call is that agent's, as on standard input. Otherwise each request brings its token."""
+    tokens = Tokens(run)
+
+    async def identify(ctx: Any, call_next: Callable[[Any], Awaitable[Any]]) -> Any:
+        name = agent or tokens.agent(bearer(ctx.request.headers.get("authorization", "")))
+        assert name, "The application lets no request without an agent's token through."
+        reset = _caller.set(name)
+        try:
+            return await call_next(ctx)
+        finally:
+            _caller.reset(reset)
+
+    def step(*words: str, **options: Any) -> Awaitable[Reply]:
+        return run.async_agent(_caller.get()).step(*words, wait=wait, **options)
+
+    def briefing() -> str:
+        """Your role, your peers, your procedure, and the steps that you have taken so far."""
+        try:
+            history = run.history(_caller.get())
+        except CounterpointError as error:
+            raise ToolError(error.message) from None
+        so_far = f"\n## Your last steps\n\n{json.dumps(history, ensure_ascii=False)}\n" if history else ""
+        return run.agent(_caller.get()).prompt + so_far
+
+    server: MCPServer[Any] = MCPServer(
+        "counterpoint", version=__version__, instructions=_INSTRUCTIONS, log_level="WARNING", middleware=[identify]
+    )
+    server.add_tool(briefing, structured_output=False)
+    for tool in step_tools(step, _refuse):
+        server.add_tool(tool, structured_output=False)
+    return server
+
+
+def _refuse(text: str) -> str:
+    raise ToolError(text)
+
+
+def serve_stdio(run: Run, token: str, *, wait: float) -> None:
+    """Serve one agent until its host closes standard input. Its lease lasts as long as this process does."""
+    if not (agent := Tokens(run).agent(token)):
+        message = f"COUNTERPOINT_TOKEN is not the token of an agent of this run. `counterpoint serve {run.id} --config`"
+        raise CounterpointError(f"{message} prints each agent's.")
+    with run.agent(agent):
+        mcp_server(run, wait=wait, agent=agent).run("stdio")

@@ -1,0 +1,160 @@
+"""The tables of a store. The same statements serve both databases."""
+
+import json
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from counterpoint.errors import CounterpointError, Place, suggestion
+from counterpoint.files import StrPath
+from counterpoint.runtime.entries import Entry, Header
+from counterpoint.runtime.store.database import Database, StoreError
+
+DEFAULT_PATH = ".counterpoint/runs.db"
+STORE_VERSION = 1
+_PAGE = 1_000
+
+_SCHEMA = (
+    "CREATE TABLE IF NOT EXISTS counterpoint_runs (id TEXT PRIMARY KEY, header TEXT NOT NULL, secret TEXT NOT NULL)",
+    """CREATE TABLE IF NOT EXISTS counterpoint_entries (
+        run TEXT, seq BIGINT, agent TEXT, call_key TEXT, entry TEXT NOT NULL, PRIMARY KEY (run, seq))""",
+    """CREATE UNIQUE INDEX IF NOT EXISTS counterpoint_keys ON counterpoint_entries (run, agent, call_key)
+        WHERE call_key IS NOT NULL""",
+    """CREATE TABLE IF NOT EXISTS counterpoint_leases (
+        run TEXT, agent TEXT, renewed DOUBLE PRECISION NOT NULL, served INTEGER NOT NULL, PRIMARY KEY (run, agent))""",
+    "CREATE TABLE IF NOT EXISTS counterpoint_checkpoints (run TEXT PRIMARY KEY, checkpoint TEXT NOT NULL)",
+    "CREATE TABLE IF NOT EXISTS counterpoint_format (version INTEGER PRIMARY KEY)",
+    f"INSERT INTO counterpoint_format VALUES ({STORE_VERSION}) ON CONFLICT DO NOTHING",
+)
+
+
+class Lease(NamedTuple):
+    renewed: float
+    served: bool
+    """The agent comes through a server, so only a server can tell its silence from an outage."""
+
+
+def _connect(address: str, *, create: bool) -> Database:
+    if address.startswith(("postgresql://", "postgres://")):
+        try:
+            from counterpoint.runtime.store.postgres import Postgres
+        except ImportError:
+            raise CounterpointError("PostgreSQL needs psycopg. Install it: pip install 'psycopg[binary]'") from None
+        return Postgres(address)
+    if "://" in address and not address.startswith("sqlite:///"):
+        raise CounterpointError("A database is a path, a sqlite:/// URL or a postgresql:// URL. Give one of those.")
+    from counterpoint.runtime.store.sqlite import Sqlite
+
+    return Sqlite(Path(address.removeprefix("sqlite:///")), create=create)
+
+
+class Store:
+    """Threads may share one. Without `db`, it is the one that `COUNTERPOINT_DB` names, or else `DEFAULT_PATH`."""
+
+    def __init__(self, db: StrPath | None = None, *, create: bool = False) -> None:
+        self.database = _connect(str(db or os.environ.get("COUNTERPOINT_DB") or DEFAULT_PATH), create=create)
+        self._lock = threading.Lock()
+        try:
+            self._check_format(create=create)
+        except StoreError:
+            self.close()
+            raise
+
+    def _check_format(self, *, create: bool) -> None:
+        if not self.database.has_table("counterpoint_format"):
+            if not create:
+                raise self.error("This database holds no runs. Name yours with --db, or start a run.")
+            self.database.create(_SCHEMA)
+        ((version,),) = self._execute("SELECT max(version) FROM counterpoint_format")
+        if version != STORE_VERSION:
+            raise self.error(
+                f"The database has format {version}, and this release reads {STORE_VERSION}. Upgrade Counterpoint."
+            )
+
+    def error(self, message: str) -> StoreError:
+        return StoreError(message, Place(self.database.name))
+
+    def damaged(self, run: str, problem: object) -> StoreError:
+        return self.error(f"The record of run {run} is damaged: {problem}. Restore a copy of the database.")
+
+    def close(self) -> None:
+        with self._lock:
+            self.database.close()
+
+    def _execute(self, sql: str, *parameters: Any) -> list[tuple[Any, ...]]:
+        with self._lock:
+            return self.database.execute(sql, parameters)
+
+    def create_run(self, run: str, header: Header, secret: str) -> None:
+        self._execute(
+            "INSERT INTO counterpoint_runs VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+            run,
+            json.dumps(asdict(header)),
+            secret,
+        )
+
+    def read_run(self, run: str) -> tuple[Header, str]:
+        """A run's header and its secret."""
+        rows = (
+            self._execute("SELECT header, secret FROM counterpoint_runs WHERE id = ?", run) if run.isprintable() else []
+        )
+        if not rows:
+            known = [each for (each,) in self._execute("SELECT id FROM counterpoint_runs LIMIT 1000")]
+            raise self.error(f"There is no run {run[:100]!r} here. {suggestion(run, known, 'Check the id and --db.')}")
+        try:
+            return Header(**json.loads(rows[0][0])), rows[0][1]
+        except (ValueError, TypeError) as error:
+            raise self.damaged(run, error) from None
+
+    def append(self, run: str, entry: Entry) -> bool:
+        """Store an entry, unless its `seq` is taken. So it is stored only if its author had seen the whole log."""
+        sql = "INSERT INTO counterpoint_entries VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING seq"
+        return bool(self._execute(sql, run, entry.seq, entry.agent, entry.key, json.dumps(entry.to_json())))
+
+    def _entries(self, run: str, condition: str, *parameters: Any) -> Sequence[Entry]:
+        rows = self._execute(f"SELECT entry FROM counterpoint_entries WHERE run = ? AND {condition}", run, *parameters)
+        try:
+            return [Entry.from_json(json.loads(text)) for (text,) in rows]
+        except (ValueError, TypeError) as error:
+            raise self.damaged(run, error) from None
+
+    def entries(self, run: str, after: int = 0) -> Iterator[Entry]:
+        while True:
+            page = self._entries(run, f"seq > ? ORDER BY seq LIMIT {_PAGE}", after)
+            yield from page
+            if len(page) < _PAGE:
+                return
+            after += _PAGE
+
+    def entry(self, run: str, seq: int) -> Entry:
+        if not (found := self._entries(run, "seq = ?", seq)):
+            raise self.damaged(run, f"entry {seq} is missing")
+        return found[0]
+
+    def entry_with_key(self, run: str, agent: str, key: str) -> Entry | None:
+        return next(iter(self._entries(run, "agent = ? AND call_key = ?", agent, key)), None)
+
+    def last_entries(self, run: str, agent: str, count: int) -> Sequence[Entry]:
+        return self._entries(run, "agent = ? ORDER BY seq DESC LIMIT ?", agent, count)[::-1]
+
+    def renew(self, run: str, agent: str, lease: Lease) -> None:
+        self._execute(
+            "INSERT INTO counterpoint_leases VALUES (?, ?, ?, ?) "
+            "ON CONFLICT (run, agent) DO UPDATE SET renewed = excluded.renewed, served = excluded.served",
+            *(run, agent, lease.renewed, int(lease.served)),
+        )
+
+    def leases(self, run: str) -> dict[str, Lease]:
+        rows = self._execute("SELECT agent, renewed, served FROM counterpoint_leases WHERE run = ?", run)
+        return {agent: Lease(renewed, bool(served)) for agent, renewed, served in rows}
+
+    def save_checkpoint(self, run: str, checkpoint: str) -> None:
+        update = "ON CONFLICT (run) DO UPDATE SET checkpoint = excluded.checkpoint"
+        self._execute(f"INSERT INTO counterpoint_checkpoints VALUES (?, ?) {update}", run, checkpoint)
+
+    def checkpoint(self, run: str) -> str | None:
+        rows = self._execute("SELECT checkpoint FROM counterpoint_checkpoints WHERE run = ?", run)
+        return rows[0][0] if rows else None
