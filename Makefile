@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint tools bench clean
+.PHONY: demo test lint tools bench bench-runtime clean
 
 demo: .venv/.product
 	@$(BIN)/counterpoint demo
@@ -16,10 +16,13 @@ lint: .venv/.development
 	$(BIN)/lint-imports --no-cache
 
 # Outside tools that only tests and benchmarks need.
-tools: .tools/tla2tools.jar
+tools: .tools/tla2tools.jar .tools/model.gguf .tools/llama
 
 bench: .venv/.development .tools/tla2tools.jar
 	COUNTERPOINT_TLC_JAR=$${COUNTERPOINT_TLC_JAR:-.tools/tla2tools.jar} $(BIN)/python benchmarks/checker.py
+
+bench-runtime: .venv/.development
+	PYTHONPATH=tests $(BIN)/python benchmarks/runtime.py
 
 clean:
 	rm -rf .venv .tools
@@ -38,3 +41,9 @@ $(BIN)/python:
 
 .tools/tla2tools.jar: | $(BIN)/python
 	$(BIN)/python tools/fetch_tlc.py $@
+
+.tools/model.gguf: | .venv/.development
+	$(BIN)/python tools/fetch_model.py $@
+
+.tools/llama:
+	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge 'llama.cpp=*=cpu*'

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from support import program
 
@@ -23,3 +25,10 @@ def page(browser):
     yield page
     page.close()
     assert not errors
+
+
+def pytest_configure():
+    """No library may report home, and no setting of the user's may reach a test."""
+    os.environ.update(OPENAI_AGENTS_DISABLE_TRACING="1", PYDANTIC_AI_NO_VERSION_CHECK="1", LANGSMITH_TRACING="false")
+    for name in ("COUNTERPOINT_MODEL", "COUNTERPOINT_BASE_URL", "COUNTERPOINT_DB"):
+        os.environ.pop(name, None)

@@ -11,10 +11,18 @@ if TYPE_CHECKING:
     from counterpoint.checker import Progress as Progress
     from counterpoint.checker import Verdict as Verdict
     from counterpoint.checker import check as check
+    from counterpoint.designer.conformance import Conformance as Conformance
+    from counterpoint.designer.conformance import conform as conform
+    from counterpoint.designer.designing import design as design
+    from counterpoint.designer.folder import write_design as write_design
+    from counterpoint.designer.results import DesignResult as DesignResult
+    from counterpoint.designer.topology import Topology as Topology
+    from counterpoint.designer.topology import load_topology as load_topology
     from counterpoint.errors import CounterpointError as CounterpointError
     from counterpoint.errors import ProtocolError as ProtocolError
     from counterpoint.formats import export as export
     from counterpoint.formats.tracefix import import_workspace as import_workspace
+    from counterpoint.guide import install_skills as install_skills
     from counterpoint.llm import Budget as Budget
     from counterpoint.llm import Usage as Usage
     from counterpoint.protocol import Kind as Kind
@@ -23,6 +31,7 @@ if TYPE_CHECKING:
     from counterpoint.protocol import loads as loads
     from counterpoint.repairer import RepairResult as RepairResult
     from counterpoint.repairer import repair as repair
+    from counterpoint.repairer.rewriting import repair_with_model as repair_with_model
     from counterpoint.runtime.actions import Action as Action
     from counterpoint.runtime.audit import Audit as Audit
     from counterpoint.runtime.audit import audit as audit
@@ -67,6 +76,13 @@ _EXPORTS = {
     "runtime.runs": ("NotVerifiedError", "Run", "open_run", "start"),
     "runtime.status": ("RunStatus",),
     "runtime.team": ("TeamResult", "play", "play_async"),
+    "designer.conformance": ("Conformance", "conform"),
+    "designer.topology": ("Topology", "load_topology"),
+    "designer.designing": ("design",),
+    "designer.folder": ("write_design",),
+    "designer.results": ("DesignResult",),
+    "guide": ("install_skills",),
+    "repairer.rewriting": ("repair_with_model",),
     "trace": ("Event", "Trace", "Violation"),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

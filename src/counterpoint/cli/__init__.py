@@ -15,6 +15,7 @@ from counterpoint.errors import CounterpointError
 _COMMANDS = {
     "Check a protocol": {"demo": "demo", "check": "check", "repair": "repair"},
     "Work with other tools": {"export": "export", "import": "importing", "doctor": "doctor"},
+    "Design a protocol": {"design": "design", "skills": "design", "conform": "conform", "evaluate": "evaluate"},
     "Run a team": {"run": "run", "prompts": "runs", "start": "runs", "serve": "serve", "step": "step", "guard": "step"},
     "Look after a run": {"status": "runs", "resume": "runs", "log": "runs", "audit": "runs"},
 }

@@ -49,6 +49,9 @@ db = click.option(
 workdir = click.option(
     "--workdir", type=PATH, default=".", metavar="DIR", help="The agents' folder. Default: this one."
 )
+rounds_max = click.option(
+    "--rounds-max", type=click.IntRange(1), default=5, metavar="N", help="The most proposals of the model. Default: 5."
+)
 
 
 def wait(*, default: float) -> Callable[[Command], Command]:
@@ -99,7 +102,7 @@ def model(command: Command) -> Command:
         click.option("--tokens-max", type=int, metavar="N", help="Default: 2,000,000."),
         click.option("--requests-max", type=int, metavar="N", help="Default: 1,000."),
         click.option("--cost-max", type=float, metavar="DOLLARS", help="Default: no limit."),
-        click.option("--budget", type=float, metavar="SECONDS", help="When to give up. Default: 3,600."),
+        click.option("--budget", type=float, metavar="SECONDS", help="When to give up. Default: 3,600 with a model."),
     )
 
 

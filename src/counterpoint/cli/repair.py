@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+import counterpoint
 from counterpoint.cli import options, reports
 from counterpoint.cli.output import Exit, count, progress_line, say, say_json
 from counterpoint.errors import CounterpointError, Place
@@ -26,20 +27,37 @@ from counterpoint.repairer import RepairResult, repair
 @click.option(
     "--edits-max", type=click.IntRange(1), default=8, metavar="N", help="The most edits to chain. Default: 8."
 )
-@click.option("--budget", type=click.FloatRange(0), default=60, metavar="SECONDS", help="When to give up. Default: 60.")
+@options.model
+@options.rounds_max
 @options.limits
 def repair_command(
-    file: Path, out: Path | None, write: bool, as_json: bool, constants: dict[str, Any], **flags: Any
+    file: Path,
+    out: Path | None,
+    write: bool,
+    as_json: bool,
+    constants: dict[str, Any],
+    access: dict[str, Any],
+    rounds_max: int,
+    **flags: Any,
 ) -> Exit:
     """Mend a protocol from its counterexamples.
 
-    Prints a diff and the reason for each edit, and changes no file unless you ask.
+    Prints a diff and the reason for each edit, and changes no file unless you ask. Without --model it uses
+    no model, and gives up after 60 seconds.
     """
     if out and write:
         raise CounterpointError("--out and --write both say where the repair goes. Give one of them.")
     original = read_text(file, bytes_max=FILE_BYTES_MAX)
     with progress_line(lambda tried: f"{count(tried, 'edit')} tried") as progress:
-        result = repair(loads(original.text, path=str(file), constants=constants), progress=progress, **flags)
+        protocol = loads(original.text, path=str(file), constants=constants)
+        if access["model"]:
+            result = counterpoint.repair_with_model(
+                protocol, **access, rounds_max=rounds_max, progress=progress, **flags
+            )
+        else:
+            given = click.get_current_context().params["budget"]
+            seconds = {} if given is None else {"budget": given}
+            result = repair(protocol, progress=progress, **seconds, **flags)
     target = (out or (file if write and result.edits else None)) if result.after.verified else None
     if target and write and read_text(file, bytes_max=FILE_BYTES_MAX) != original:
         raise CounterpointError(
@@ -57,11 +75,16 @@ def _show(result: RepairResult, target: Path | None) -> None:
         reports.paragraph(result.reason or "There is nothing to repair.")
     else:
         reports.headline(
-            result.before.path, "violated", f"mended by {count(len(result.edits), 'edit')}", result.before.kind
+            result.before.path,
+            result.before.verdict,
+            f"mended by {count(len(result.edits), 'edit')}",
+            result.before.kind,
         )
         reports.show_edits(result)
         say()
         reports.headline("after the repair", "verified", count(result.after.states, "state"))
+    if result.usage:
+        reports.paragraph(f"The model: {result.usage}.")
     if target:
         reports.paragraph(f"Written to {target}.")
     elif result.edits:

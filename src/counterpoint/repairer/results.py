@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from counterpoint.checker import CheckResult
+from counterpoint.llm import Usage
 
 
 class Edit(NamedTuple):
@@ -25,6 +26,8 @@ class RepairResult:
     tried: int = 0
     reason: str | None = None
     """Why a protocol that is not verified was left as it is."""
+    usage: Usage | None = None
+    """What a model cost, if one was asked."""
 
     @property
     def repaired(self) -> bool:
@@ -46,6 +49,7 @@ class RepairResult:
             "diff": self.diff,
             "tried": self.tried,
             "reason": self.reason,
+            "usage": self.usage and self.usage.to_json(),
             "before": self.before.to_json(),
             "after": self.after.to_json(),
         }

@@ -218,7 +218,11 @@ class Call:
         """Work on the next step that holds no choice."""
         if stopped := self._stopped():
             return stopped
-        monitor, step = self._journal.ledger.monitor, self._node.step
+        journal, monitor, step = self._journal, self._journal.ledger.monitor, self._node.step
+        if unclaimed := journal.ledger.seats[self.agent].unclaimed:
+            if journal.append(Entry(kind="claim", agent=self.agent, origin=unclaimed)):
+                self._taken += filter(None, [journal.entry(unclaimed).action])
+            return None
         if step.verb in ("work", "decide", "send", "finish"):
             return self._reply("ok")
         timed_out = bool(self._taken) and self._taken[-1].outcome == "timeout"

@@ -1,0 +1,18 @@
+"""Let a LangGraph graph play one role of a run. `model` is any LangChain chat model."""
+
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode, tools_condition
+
+
+async def play(run, name, model):
+    async with run.async_agent(name) as seat:
+        tools = seat.tools()
+
+        async def think(state):
+            return {"messages": [await model.bind_tools(tools).ainvoke(state["messages"])]}
+
+        graph = StateGraph(MessagesState).add_node(think).add_node(ToolNode(tools))
+        graph.add_edge(START, "think").add_conditional_edges("think", tools_condition).add_edge("tools", "think")
+        await graph.compile().ainvoke(
+            {"messages": [("system", seat.prompt), ("user", "Begin.")]}, {"recursion_limit": 400}
+        )

@@ -1,0 +1,119 @@
+"""`counterpoint design` and `counterpoint skills`."""
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import counterpoint
+from counterpoint.cli import options, reports
+from counterpoint.cli.output import Exit, count, say, say_json, warn
+from counterpoint.errors import CounterpointError
+from counterpoint.files import decode, read_text
+from counterpoint.trace.terminal import printable
+
+if TYPE_CHECKING:
+    from counterpoint import Topology
+    from counterpoint.repairer.rewriting import Draft
+
+
+@click.command("design")
+@click.argument("task", default="-")
+@click.option("--out", required=True, type=options.PATH, metavar="DIR", help="A new or empty folder for the results.")
+@click.option("--yes", is_flag=True, help="Do not ask for approval of the topology.")
+@click.option(
+    "--topology", type=options.PATH, metavar="FILE", help="Use this topology.json, and ask the model for none."
+)
+@options.model
+@options.rounds_max
+@options.as_json
+def design_command(
+    task: str, out: Path, yes: bool, topology: Path | None, access: dict[str, Any], rounds_max: int, as_json: bool
+) -> Exit:
+    """Turn a task in prose into a verified protocol, with a model.
+
+    TASK is the text, a file, or - for standard input.
+    """
+    from counterpoint.designer.folder import require_empty
+
+    prose, given = _read_task(task), counterpoint.load_topology(topology) if topology else None
+    require_empty(out)
+    review = None if yes or not sys.stdin.isatty() else _review
+    result = counterpoint.design(
+        prose, **access, rounds_max=rounds_max, topology=given, review=review, progress=_progress
+    )
+    written = counterpoint.write_design(result, out)
+    if as_json:
+        say_json({**result.to_json(), "written": list(map(str, written))})
+    else:
+        reports.headline(str(out), result.status, f"{count(len(result.rounds), 'round')}, {result.usage}")
+        for line in filter(None, (result.reason, *result.notes, f"See {out / 'report.md'}.")):
+            reports.paragraph(line)
+    return reports.EXITS[result.status]
+
+
+def _read_task(task: str) -> str:
+    from counterpoint.designer.topology import TASK_BYTES_MAX
+
+    if task == "-":
+        if sys.stdin.isatty():
+            raise CounterpointError("There is no task. Give its text or a file, or pipe it in.")
+        return decode(sys.stdin.buffer.read(TASK_BYTES_MAX + 1), "standard input", bytes_max=TASK_BYTES_MAX).text
+    is_path = os.path.exists(task) or len(task.split()) == 1 or task.endswith((".md", ".txt"))  # noqa: PTH110
+    return read_text(task, bytes_max=TASK_BYTES_MAX).text if is_path else task
+
+
+def _progress(number: int, draft: "Draft") -> None:
+    warn(f"Round {number}: {draft.outcome}{', mended without the model' if draft.mechanical else ''}")
+
+
+def _review(topology: "Topology") -> "Topology | str | None":
+    from counterpoint.designer.feasibility import dilemmas
+
+    def details(part: Any, *left_out: str) -> str:
+        fields = part.model_dump(exclude_defaults=True, exclude=set(left_out)).items()
+        shown = (
+            key if value is True else f"{key} {', '.join(value) if isinstance(value, tuple) else value}"
+            for key, value in fields
+        )
+        return "; ".join(shown)
+
+    sections = {
+        "Agents": [f"{each.name}  {details(each, 'name')}" for each in topology.agents],
+        "Resources": [f"{each.name}  {details(each, 'name')}" for each in topology.resources],
+        "Messages": [f"{each.sender} to {each.receiver}: {', '.join(each.labels)}" for each in topology.channels],
+        "Work": [f"{each.agent} does {each.name}  {details(each, 'name', 'agent')}" for each in topology.work],
+        "Decisions": [f"{each.agent}: {each.question} {', '.join(each.options)}" for each in topology.decisions],
+        "Goals": [" or ".join(goal) for goal in topology.goals],
+        "Crashes": [str(topology.crashes)],
+        "Assumptions": list(topology.assumptions),
+        "This cannot be met as written": dilemmas(topology),
+    }
+    for title, lines in sections.items():
+        if lines:
+            warn("\n  ".join([f"\n{title}", *map(str.strip, lines)]))
+    answer = click.prompt(
+        "\nPress Enter to approve, say what to change, or type stop", default="", show_default=False, err=True
+    )
+    return {"": topology, "y": topology, "yes": topology, "stop": None, "n": None, "no": None}.get(
+        answer.strip().lower(), answer
+    )
+
+
+@click.group("skills")
+def skills_command() -> None:
+    """Let your coding agent be the model, with no key."""
+
+
+@skills_command.command("install")
+@click.option(
+    "--dir", "folder", type=options.PATH, default=".", metavar="DIR", help="The project. Default: this folder."
+)
+@click.option("--force", is_flag=True, help="Replace a copy that differs.")
+@options.as_json
+def install_command(folder: Path, force: bool, as_json: bool) -> None:
+    """Write the Agent Skill to .agents/skills and .claude/skills."""
+    paths = list(map(str, counterpoint.install_skills(folder, force=force)))
+    say_json({"written": paths}) if as_json else say(printable("\n".join(paths)))

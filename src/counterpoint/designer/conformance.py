@@ -1,0 +1,176 @@
+"""Hold a protocol against a topology. One that drops a requirement or a hazard is easy to verify, and useless."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from counterpoint.checker import CheckResult, Limits, check
+from counterpoint.checker.survey import survey
+from counterpoint.designer.topology import Topology, TopologyWork, load_topology
+from counterpoint.files import StrPath
+from counterpoint.protocol import Agent, Node, Protocol, Semantics, as_protocol
+from counterpoint.protocol.narration import listing
+from counterpoint.protocol.steps import Decide, Outcome, Release, Took, Work
+
+Edge = tuple[int, Node, Outcome]
+
+
+@dataclass(frozen=True)
+class Conformance:
+    objections: tuple[str, ...]
+    check: CheckResult
+
+    @property
+    def verified(self) -> bool:
+        return self.check.verified and not self.objections
+
+    def to_json(self) -> dict[str, Any]:
+        verdict = "departs" if self.objections and not self.check.violation else self.check.verdict.value
+        return {**self.check.to_json(), "verdict": verdict, "objections": list(self.objections)}
+
+
+def conform(protocol: Protocol | StrPath, topology: Topology | StrPath, *, limits: Limits | None = None) -> Conformance:
+    """Check a protocol with the topology's crashes, and list what it lacks of the topology. It may add to that."""
+    protocol, limits = as_protocol(protocol), limits or Limits()
+    topology = topology if isinstance(topology, Topology) else load_topology(topology)
+    result, found = check(protocol, crashes=topology.crashes, limits=limits), objections(protocol, topology)
+    if result.verified and not found:
+        taken = survey(Semantics(protocol, topology.crashes), limits, strict=False).taken
+        found = [f"in no run is it so that {each}" for each in _duties_missing(protocol, topology, taken)]
+    return Conformance(tuple(found), result)
+
+
+def objections(protocol: Protocol, topology: Topology) -> list[str]:
+    """What can be told without a search."""
+    if found := list(_declarations(protocol, topology)):
+        return found
+    edges = [
+        (at, node, each) for at, agent in enumerate(protocol.agents) for node in agent.nodes for each in node.edges
+    ]
+    found = [f"it must be so that {each}" for each in _duties_missing(protocol, topology, edges)]
+    agents = {plain(agent.name): agent for agent in protocol.agents}
+    for work in topology.work:
+        found += [
+            f"{work.name} of {work.agent} {each}" for each in _weaknesses(protocol, topology, agents[work.agent], work)
+        ]
+    return [*found, *_trespasses(protocol, topology)]
+
+
+def plain(name: str) -> str:
+    """`writer[0]` as a topology writes it: `writer_0`."""
+    return re.sub(r"\W+", "_", name.removesuffix("]"))
+
+
+def _declarations(protocol: Protocol, topology: Topology) -> Iterator[str]:
+    agents = {plain(agent.name): agent for agent in protocol.agents}
+    resources = {plain(resource.name): resource for resource in protocol.resources}
+    yield from (
+        f"{name} is not an agent of the topology" for name in sorted(agents.keys() - {a.name for a in topology.agents})
+    )
+    for wanted in topology.agents:
+        if wanted.name not in agents:
+            yield f"the agent {wanted.name} is missing"
+        elif topology.crashes and agents[wanted.name].reliable and not wanted.reliable:
+            yield f"{wanted.name} may crash, so it cannot be declared reliable"
+    for each in topology.resources:
+        size = 1 if each.kind == "lock" else each.size
+        found = resources.get(each.name)
+        if not found or (found.kind, found.capacity) != (each.kind, size) or not set(each.files) <= set(found.files):
+            arguments = f"files={list(each.files)}" if each.files else "" if each.kind == "lock" else size
+            yield f"{each.name} must be declared as {each.kind.capitalize()}({arguments})"
+    for goal in topology.goals:
+        if not any(set(stated.names) <= set(goal) for stated in protocol.goals):
+            yield f"goal({', '.join(map(repr, goal))}) is missing"
+
+
+def _duties_missing(protocol: Protocol, topology: Topology, edges: Iterable[Edge]) -> Iterator[str]:
+    steps = {(plain(protocol.agents[agent].name), node.step) for agent, node, _ in edges}
+    done = {(agent, step.name) for agent, step in steps if isinstance(step, Work)}
+    yield from (f"{work.agent} does {work.name}" for work in topology.work if (work.agent, work.name) not in done)
+    for decision in topology.decisions:
+        offered = (step.options for agent, step in steps if agent == decision.agent and isinstance(step, Decide))
+        wanted = _as_options(decision.options)
+        if not any(wanted <= _as_options(options) for options in offered):
+            yield f"{decision.agent} decides between {listing(map(repr, decision.options))}"
+    refills = {
+        (agent, plain(protocol.resources[step.resource].name)) for agent, step in steps if isinstance(step, Release)
+    }
+    for stock in topology.resources:
+        if stock.refilled_by and not any((agent, stock.name) in refills for agent in stock.refilled_by):
+            yield f"{listing(stock.refilled_by, 'or')} adds to {stock.name}"
+    talks = {(plain(protocol.agents[one].name), plain(protocol.agents[other].name)) for one, other in protocol.channels}
+    for channel in topology.channels:
+        if (channel.sender, channel.receiver) not in talks:
+            yield f"{channel.sender} sends {listing(channel.labels, 'or')} to {channel.receiver}"
+
+
+def _as_options(options: Iterable[str]) -> set[str]:
+    return {{"true": "yes", "false": "no"}.get(each.lower(), each.lower()) for each in options}
+
+
+def _weaknesses(protocol: Protocol, topology: Topology, agent: Agent, wanted: TopologyWork) -> Iterator[str]:
+    steps = {
+        at: node.step
+        for at, node in enumerate(agent.nodes)
+        if isinstance(node.step, Work) and node.step.name == wanted.name
+    }
+    found: dict[str, None] = {}
+    for step in steps.values():
+        uses = [plain(protocol.resources[each].name) for each in step.uses]
+        excluded = {*step.excludes, *_excluders(protocol, step.name)}
+        for field, stated in (("uses", uses), ("after", step.after), ("excludes", excluded), ("undoes", step.undoes)):
+            if missing := [name for name in getattr(wanted, field) if name not in stated]:
+                found[f"lacks {listing(missing)} in its `{field}`"] = None
+        if wanted.uses_any and not set(wanted.uses_any).intersection(uses):
+            found[f"needs {listing(wanted.uses_any, 'or')} in its `uses`"] = None
+        if step.may_fail != wanted.may_fail:
+            found[f"must have may_fail={wanted.may_fail}"] = None
+    yield from found
+    for stock in wanted.takes:
+        takers = {work.name for work in topology.work if work.agent == wanted.agent and stock in work.takes}
+        afterwards = [
+            to
+            for node in agent.nodes
+            if isinstance(node.step, Work) and node.step.name in takers
+            for to in node.edges.values()
+        ]
+        number = next(at for at, each in enumerate(protocol.resources) if plain(each.name) == stock)
+        if steps.keys() & _reachable(agent, [0, *afterwards], without=Took((number,))):
+            yield f"needs a take({stock}) before each attempt"
+    if wanted.repeats and steps and not any(at in _reachable(agent, agent.nodes[at].edges.values()) for at in steps):
+        yield "must be able to repeat without a limit"
+
+
+def _excluders(protocol: Protocol, name: str) -> set[str]:
+    """The work that always excludes this. Exclusion holds in both directions, so either side may state it."""
+    steps = {node.step for agent in protocol.agents for node in agent.nodes if isinstance(node.step, Work)}
+    return {step.name for step in steps} - {step.name for step in steps if name not in step.excludes}
+
+
+def _reachable(agent: Agent, starts: Iterable[int], without: Outcome | None = None) -> set[int]:
+    seen = set(starts)
+    pending = list(seen)
+    while pending:
+        following = {
+            target for outcome, target in agent.nodes[pending.pop()].edges.items() if outcome != without
+        } - seen
+        seen |= following
+        pending += following
+    return seen
+
+
+def _trespasses(protocol: Protocol, topology: Topology) -> Iterator[str]:
+    owners = {(work.agent, work.name) for work in topology.work}
+    named, stocks = (
+        {name for _, name in owners},
+        {each.name: each for each in topology.resources if each.kind == "stock"},
+    )
+    for agent in protocol.agents:
+        name = plain(agent.name)
+        for step in dict.fromkeys(node.step for node in agent.nodes):
+            if isinstance(step, Work) and step.name in named and (name, step.name) not in owners:
+                yield f"{step.name} is not {name}'s work"
+            stock = stocks.get(plain(protocol.resources[step.resource].name)) if isinstance(step, Release) else None
+            if stock and name not in stock.refilled_by:
+                yield f"{name} may not add to {stock.name}"

@@ -1,0 +1,75 @@
+"""Write a design to a folder."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from counterpoint.designer.results import DesignResult
+from counterpoint.errors import CounterpointError, Place
+from counterpoint.files import StrPath, write_atomically
+from counterpoint.formats import export
+from counterpoint.protocol import loads
+from counterpoint.runtime.prompts import file_name, prompts
+
+_NOT_VERIFIED = (
+    "# NOT VERIFIED. This is the best attempt of a design that failed: report.md says what is wrong with it.\n"
+)
+
+
+def require_empty(folder: StrPath) -> None:
+    path = Path(folder)
+    try:
+        if path.exists() and (not path.is_dir() or any(path.iterdir())):
+            raise CounterpointError(
+                "This is not an empty folder, and nothing is overwritten. Name a new one.", Place(str(path))
+            )
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise CounterpointError(
+            f"The folder cannot be used: {error.strerror}. Name another.", Place(str(path))
+        ) from None
+
+
+def write_design(result: DesignResult, folder: StrPath) -> list[Path]:
+    """Write the topology, the protocol, the prompts, a diagram and the report to a folder that is new or empty."""
+    require_empty(folder)
+    files = {"task.md": result.task, **({"topology.json": result.topology.dumps()} if result.topology else {})}
+    if result.text and result.verified:
+        protocol = loads(result.text, path="protocol.py")
+        files |= {"protocol.py": result.text, "diagram.mmd": export(protocol, "mermaid")["protocol.mmd"]}
+        files |= {f"prompts/{file_name(agent)}": text for agent, text in prompts(protocol, task=result.task).items()}
+    elif result.text:
+        files["protocol.unverified.py"] = _NOT_VERIFIED + result.text
+    files["report.md"] = "\n\n".join(_report(result, files.get("diagram.mmd"))) + "\n"
+    files["report.json"] = json.dumps(result.to_json(), indent=2) + "\n"
+    files["transcript.jsonl"] = "".join(f"{json.dumps(each)}\n" for each in result.transcript)
+    for name, text in files.items():
+        write_atomically(Path(folder, name), text)
+    return [Path(folder, name) for name in files]
+
+
+def _block(text: str, language: str = "text") -> str:
+    """A fence that nothing in a model's text can close."""
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}{language}\n{text.strip(chr(10))}\n{fence}"
+
+
+def _report(result: DesignResult, diagram: str | None) -> Iterator[str]:
+    yield f"# Design: {'verified' if result.verified else f'not verified ({result.status})'}"
+    yield f"In all: {result.usage}."
+    yield from [_block(result.reason)] if result.reason else ()
+    yield from [_block(diagram, "mermaid")] if diagram else ()
+    assumptions = result.topology.assumptions if result.topology else ()
+    for title, lines in (("Assumptions", assumptions), ("Notes", result.notes)):
+        yield from (f"## {title}", _block("\n".join(f"- {line}" for line in lines))) if lines else ()
+    for number, each in enumerate(result.rounds, 1):
+        yield from (f"## Round {number}: {each.draft.outcome}", f"{each.usage}.")
+        yield from [_block(each.diff, "diff")] if each.diff else ()
+        yield from [_block(each.draft.problem)] if each.draft.problem else ()
+        if mended := each.draft.mechanical:
+            yield from (
+                "Mended without the model:",
+                _block("\n".join(edit.reason for edit in mended.edits)),
+                _block(mended.diff, "diff"),
+            )

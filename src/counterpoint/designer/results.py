@@ -1,0 +1,63 @@
+"""What a design gives back."""
+
+import difflib
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+from counterpoint.designer.topology import Topology
+from counterpoint.llm import Usage
+
+if TYPE_CHECKING:
+    from counterpoint.repairer.rewriting import Draft
+
+
+@dataclass(frozen=True)
+class Round:
+    draft: "Draft"
+    usage: Usage
+    diff: str
+    """From the text of the round before."""
+
+    def to_json(self) -> dict[str, Any]:
+        draft, mended = self.draft, self.draft.mechanical
+        return {
+            "outcome": draft.outcome,
+            "problem": draft.problem,
+            "check": draft.check and draft.check.to_json(),
+            "diff": self.diff,
+            "repair": mended and {"edits": [edit._asdict() for edit in mended.edits], "diff": mended.diff},
+            "usage": self.usage.to_json(),
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class DesignResult:
+    status: Literal["verified", "failed", "impossible", "stopped"]
+    """`impossible`: the task cannot be met as written. `stopped`: the budget ran out, or the model or the user left."""
+    reason: str | None = None
+    task: str
+    topology: Topology | None = None
+    text: str | None = None
+    """The verified protocol, or else the best attempt."""
+    rounds: tuple[Round, ...] = ()
+    notes: tuple[str, ...] = ()
+    usage: Usage
+    transcript: tuple[dict[str, Any], ...] = ()
+
+    @property
+    def verified(self) -> bool:
+        return self.status == "verified"
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "version": 1,
+            "status": self.status,
+            "reason": self.reason,
+            "notes": list(self.notes),
+            "rounds": [each.to_json() for each in self.rounds],
+            "usage": self.usage.to_json(),
+        }
+
+
+def diff_of(before: str, after: str) -> str:
+    return "\n".join(difflib.unified_diff(before.splitlines(), after.splitlines(), "before", "after", n=2, lineterm=""))

@@ -1,0 +1,1 @@
+"""Measure design, repair and runs over a folder of tasks."""

@@ -1,0 +1,89 @@
+"""How well a model designs protocols for a folder of tasks."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from counterpoint.designer.conformance import conform, plain
+from counterpoint.designer.designing import design
+from counterpoint.designer.results import DesignResult
+from counterpoint.evaluation.reports import Evaluation, share, table
+from counterpoint.evaluation.tasks import Task, load_tasks
+from counterpoint.files import StrPath
+from counterpoint.llm import Usage
+from counterpoint.plots import bar_chart
+from counterpoint.protocol import loads
+
+if TYPE_CHECKING:
+    from pydantic_ai.models import Model
+
+
+def evaluate_design(
+    tasks: StrPath | None = None,
+    model: "str | Model | None" = None,
+    *,
+    progress: Callable[[str], None] | None = None,
+    **options: Any,
+) -> Evaluation:
+    """Design each task from its prose alone. `options` are those of `design`, and a budget is for each task."""
+    rows, total = [], Usage()
+    for task in load_tasks(tasks):
+        if progress:
+            progress(task.name)
+        result = design(task.prose, model, **options)
+        rows.append(_row(task, result))
+        total += result.usage
+    count = len(rows)
+    shares = {
+        "verified": sum(row["status"] == "verified" for row in rows),
+        "verified at the first try": sum(row["first_try"] for row in rows),
+        "verified, with every agent and resource": sum(row["missing"] == [] for row in rows),
+    }
+    if all(row["keeps_requirements"] is not None for row in rows):
+        shares["verified, and keeps the task's requirements"] = sum(row["keeps_requirements"] for row in rows)
+    causes = Counter(cause for row in rows for cause in row["causes"])
+    sections = [
+        f"# Design: {count} tasks, {total}",
+        table(["Tasks", "Count", "Share"], [(name, number, share(number, count)) for name, number in shares.items()]),
+        table(["Task", "Status", "Rounds", "Causes", "Tokens", "Missing"], map(_cells, rows)),
+        table(["Why a draft was not verified", "Drafts"], causes.most_common()),
+    ]
+    bars = {"Share of tasks": {name: 100 * number / count for name, number in shares.items()}}
+    plot = bar_chart("Design", bars, "{:.0f}%".format)
+    return Evaluation(
+        name="design", markdown="\n\n".join(sections), plot=plot, data={"tasks": rows, "usage": total.to_json()}
+    )
+
+
+def _row(task: Task, result: DesignResult) -> dict[str, Any]:
+    protocol = loads(result.text) if result.verified and result.text else None
+    missing = None
+    if protocol:
+        present = {
+            plain(name).lower() for name in (*(a.name for a in protocol.agents), *(r.name for r in protocol.resources))
+        }
+        missing = [name for name in (*task.agents, *task.resources) if plain(name).lower() not in present]
+    outcomes = [each.draft.outcome for each in result.rounds]
+    return {
+        "task": task.name,
+        "status": result.status,
+        "first_try": outcomes == ["verified"],
+        "rounds": len(outcomes),
+        "mechanical": any(each.draft.mechanical for each in result.rounds),
+        "causes": [each for each in outcomes if each != "verified"] if result.topology else ["no topology"],
+        "tokens": result.usage.tokens,
+        "missing": missing,
+        "keeps_requirements": task.requirements and bool(protocol and conform(protocol, task.requirements).verified),
+    }
+
+
+def _cells(row: dict[str, Any]) -> list[object]:
+    status = row["status"] + " (mended without the model)" * row["mechanical"]
+    return [
+        row["task"],
+        status,
+        row["rounds"],
+        ", ".join(row["causes"]),
+        f"{row['tokens']:,}",
+        ", ".join(row["missing"] or ()),
+    ]

@@ -1,0 +1,299 @@
+"""Scripted models test the logic of `design`, and a small real one its wiring."""
+
+import json
+import os
+import pty
+import re
+import subprocess
+import sys
+
+import pytest
+from pydantic_ai.messages import ModelResponse, TextPart
+from pydantic_ai.models.function import FunctionModel
+from services import local_model
+from support import CASES, ROOT, cli, process
+
+from counterpoint import (
+    Budget,
+    CounterpointError,
+    Topology,
+    check,
+    conform,
+    design,
+    guide,
+    loads,
+    repair_with_model,
+    write_design,
+)
+from counterpoint.evaluation.design import evaluate_design
+from counterpoint.llm import access
+
+TASK = "A chemist takes a sample while there is reagent, and reports it. An analyst then files the report."
+TOPOLOGY = {
+    "agents": [{"name": "chemist"}, {"name": "analyst"}],
+    "resources": [{"name": "bench", "kind": "lock"}, {"name": "reagent", "kind": "stock", "size": 2}],
+    "channels": [{"sender": "chemist", "receiver": "analyst", "labels": ["report"]}],
+    "work": [
+        {"name": "sample", "agent": "chemist", "uses": ["bench"], "takes": ["reagent"]},
+        {"name": "file", "agent": "analyst", "after": ["sample"]},
+    ],
+    "decisions": [{"agent": "chemist", "question": "Again?", "options": ["yes", "no"]}],
+    "goals": [["file"]],
+}
+GOOD = """from counterpoint.lang import *
+bench, reagent = Lock(), Stock(2)
+goal("file")
+@agent
+def chemist():
+    for _ in range(2):
+        take(reagent)
+        with bench:
+            work("sample", uses=[bench])
+        if not decide("Again?"):
+            break
+    send(analyst, "report")
+@agent
+def analyst():
+    receive(chemist, "report")
+    work("file", after=["sample"])
+"""
+DEADLOCK = GOOD.replace("for _ in range(2):", "while True:")  # No mechanical edit bounds a loop.
+
+
+def scripted(*replies, topology=TOPOLOGY):
+    """A model that gives these replies in turn, and remembers what it was told last before each."""
+    pending = [json.dumps(topology)] * bool(topology) + list(replies)
+
+    def reply(messages, info):
+        model.heard.append(messages[-1].parts[-1].content)
+        text = pending.pop(0)
+        return text if isinstance(text, ModelResponse) else ModelResponse([TextPart(text)])
+
+    model = FunctionModel(reply)
+    model.heard = []
+    return model
+
+
+def outcomes(result):
+    return [each.draft.outcome for each in result.rounds]
+
+
+@pytest.mark.parametrize(
+    "wrapping",
+    [
+        "{}",
+        "```python\n{}```",
+        "Here it is:\n\n{}\nI hope that it's right!",
+        "Sure.\n~~~\nx\n~~~\n```\n{}```\nDone.",
+        "```py\n{}",
+    ],
+)
+def test_right_at_once(wrapping, tmp_path):
+    model = scripted(f"Well:\n```json\n{json.dumps(TOPOLOGY)}\n```", wrapping.format(GOOD), topology=None)
+    result = design(TASK, model)
+    assert (result.status, outcomes(result), result.text) == ("verified", ["verified"], GOOD)
+    written = {str(path.relative_to(tmp_path)) for path in write_design(result, tmp_path)}
+    assert written >= {
+        "topology.json",
+        "protocol.py",
+        "prompts/analyst.md",
+        "diagram.mmd",
+        "report.md",
+        "transcript.jsonl",
+    }
+    assert cli("conform", tmp_path / "protocol.py", tmp_path / "topology.json").exit_code == 0
+
+
+def test_a_syntax_error_and_a_cut_off_reply_go_back_to_the_model():
+    model = scripted(
+        GOOD.replace("def analyst():", "def analyst()"), ModelResponse([TextPart(GOOD)], finish_reason="length"), GOOD
+    )
+    assert outcomes(design(TASK, model)) == ["bad-input", "cut-off", "verified"]
+    assert "protocol.py:14:14: Syntax error" in model.heard[2]
+
+
+def test_a_deadlock_is_mended_on_feedback(tmp_path):
+    model = scripted(DEADLOCK, GOOD)
+    result = design(TASK, model)
+    assert outcomes(result) == ["deadlock", "verified"]
+    assert "Cause: chemist waits for reagent, which has run out" in model.heard[2]
+    write_design(result, tmp_path)
+    report = (tmp_path / "report.md").read_text()
+    assert all(text in report for text in ("## Round 1: deadlock", "+    for _ in range(2):", "tokens, cost unknown"))
+
+
+def test_mechanical_repair_comes_first():
+    result = design(TASK, scripted(GOOD.replace('receive(chemist, "report")', 'receive(chemist, "reports")')))
+    assert (result.status, outcomes(result), result.usage.requests) == ("verified", ["deadlock"], 2)
+    assert check(loads(result.text)).verified
+
+
+@pytest.mark.parametrize(
+    ("fix", "outcome"),
+    [
+        (GOOD.replace('work("sample", uses=[bench])', 'work("sample")'), "requirements"),
+        (GOOD.replace('work("sample", uses=[bench])', "pass").replace(', after=["sample"]', ""), "requirements"),
+        (DEADLOCK.replace("take(reagent)", "pass"), "requirements"),
+        (DEADLOCK.replace("take(reagent)", "take(reagent); put(reagent)"), "requirements"),
+        (DEADLOCK.replace("take(reagent)", "if not take(reagent, timeout=1): break"), "rejected"),
+    ],
+)
+def test_a_fix_that_weakens_the_task_is_rejected(fix, outcome, tmp_path):
+    assert check(loads(fix)).verified
+    result = design(TASK, scripted(DEADLOCK, fix), rounds_max=2)
+    assert (result.status, outcomes(result), result.text) == ("failed", ["deadlock", outcome], DEADLOCK)
+    write_design(result, tmp_path)
+    assert (tmp_path / "protocol.unverified.py").read_text().startswith("# NOT VERIFIED")
+    assert not (tmp_path / "protocol.py").exists()
+
+
+def test_on_inconclusive_the_model_is_told_what_grew():
+    chatty = GOOD.replace(
+        '    send(analyst, "report")',
+        '    while decide("Chat?"):\n        send(chemist, "note")\n    send(analyst, "report")',
+    )
+    chatty = chatty.replace("@agent\ndef chemist", "@agent(discards=['note'])\ndef chemist")
+    model = scripted(chatty, chatty)
+    assert outcomes(design(TASK, model))[0] == "inconclusive"
+    assert "The queue from chemist to chemist grew" in model.heard[2]
+
+
+def test_it_stops_when_it_goes_in_circles_or_the_budget_runs_out():
+    circling = design(TASK, scripted(*[DEADLOCK] * 5))
+    assert (circling.status, len(circling.rounds), "circles" in circling.reason) == ("failed", 2, True)
+    broke = design(TASK, scripted(DEADLOCK, GOOD), budget=Budget(requests_max=2))
+    assert (broke.status, broke.text, "--requests-max" in broke.reason) == ("stopped", DEADLOCK, True)
+
+
+@pytest.mark.parametrize(
+    ("change", "choice"),
+    [
+        ({"repeats": True}, "limit the attempts"),
+        ({"after": ["file"]}, "which order to drop"),
+        ({"excludes": ["file"]}, "one rule"),
+    ],
+)
+def test_a_task_that_cannot_be_met_is_reported_with_its_choice(change, choice):
+    topology = TOPOLOGY | {"work": [TOPOLOGY["work"][0] | change, TOPOLOGY["work"][1]]}
+    result = design(TASK, scripted(topology=topology))
+    assert (result.status, choice in result.reason) == ("impossible", True)
+
+
+def test_a_bad_topology_is_asked_for_again():
+    wrong = json.dumps(TOPOLOGY).replace('"after": ["sample"]', '"after": ["smaple"]')
+    model = scripted("I cannot {do that", wrong, json.dumps(TOPOLOGY), GOOD, topology=None)
+    assert design(TASK, model).verified
+    assert "Did you mean 'sample'" in model.heard[2]
+
+
+def test_at_a_terminal_the_user_amends_and_approves(tmp_path):
+    code = (
+        "from counterpoint.llm import access; from designer.test_design import *; from counterpoint.cli import main;"
+        "access.infer_model = lambda _: scripted(json.dumps(TOPOLOGY | {'assumptions': ['Amended.']}), GOOD); main()"
+    )
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"add an assumption\n\n")
+    words = [sys.executable, "-c", code, "design", TASK, "--model", "x", "--out", tmp_path]
+    run = subprocess.run(words, stdin=terminal, capture_output=True, text=True, cwd=ROOT / "tests", timeout=120)
+    os.close(keyboard), os.close(terminal)
+    assert run.returncode == 0, run.stderr
+    assert "chemist does sample  uses bench; takes reagent" in run.stderr
+    assert json.loads((tmp_path / "topology.json").read_text())["assumptions"] == ["Amended."]
+    assert "add an assumption" in (tmp_path / "transcript.jsonl").read_text()
+
+
+def test_a_transcript_holds_no_key(monkeypatch):
+    monkeypatch.setenv("MY_API_KEY", "sk-not-a-real-key")
+    transcript = json.dumps(design(f"{TASK} sk-not-a-real-key", scripted(GOOD)).transcript)
+    assert "<MY_API_KEY>" in transcript
+    assert "sk-not" not in transcript
+
+
+def test_bad_input_is_refused_before_any_request(tmp_path, monkeypatch):
+    model = scripted()
+    monkeypatch.setattr(access, "infer_model", lambda name: model)
+    (tmp_path / "keep.txt").write_text("mine")
+    for words, message in [
+        ([" ", "--out", tmp_path / "new"], "empty"),
+        (["word " * 20_000, "--out", tmp_path / "new"], "limit"),
+        (["missing.md", "--out", tmp_path / "new"], "no such file"),
+        ([TASK, "--out", tmp_path], "not an empty folder"),
+    ]:
+        run = cli("design", *words, "--model", "x")
+        assert (run.exit_code, message in run.stderr) == (2, True)
+    assert not model.heard
+    assert "skills install" in cli("design", "--out", tmp_path / "new", input=TASK).stderr
+
+
+def test_repair_asks_a_model_only_when_it_finds_nothing_itself():
+    assert repair_with_model(CASES / "lock_order.py", scripted(topology=None)).repaired
+    cheat = DEADLOCK.replace("take(reagent)", "pass")
+    result = repair_with_model(
+        loads(DEADLOCK),
+        scripted(cheat, GOOD.replace("@agent\ndef analyst", "@agent(inbox=1)\ndef analyst"), topology=None),
+    )
+    assert (result.after.verified, result.usage.requests) == (True, 2)
+    assert "analyst now has an inbox of 1" in result.edits[0].reason
+    assert not repair_with_model(loads(DEADLOCK), scripted(cheat, topology=None), rounds_max=1).repaired
+
+
+def test_work_that_no_run_reaches_does_not_conform():
+    topology = Topology.model_validate(TOPOLOGY | {"goals": []})
+    dead = GOOD.replace('goal("file")', "").replace(
+        'receive(chemist, "report")\n    ', 'if receive(chemist, "report", "x").label == "x":\n        '
+    )
+    assert check(loads(dead)).verified
+    assert conform(loads(dead), topology).objections == ("in no run is it so that analyst does file",)
+    with pytest.raises(CounterpointError, match="not a topology"):
+        conform(loads(GOOD), CASES / "expected.json")
+
+
+def test_the_design_evaluation_reads_tracefix_tasks(tmp_path):
+    for name, agents in (("1E", ["Chemist", "analyst"]), ("2E", [{"id": "chemist"}, {"id": "porter"}])):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "description.md").write_text(TASK)
+        (tmp_path / name / "metadata.json").write_text(json.dumps({"agents": agents, "resources": ["bench"]}))
+    evaluation = evaluate_design(tmp_path, scripted(GOOD, json.dumps(TOPOLOGY), DEADLOCK, GOOD))
+    rows = [(row["first_try"], row["rounds"], row["causes"], row["missing"]) for row in evaluation.data["tasks"]]
+    assert rows == [(True, 1, [], []), (False, 2, ["deadlock"], ["porter"])]
+    assert re.search(r"first try +\| 1 +\| 50.0%", evaluation.markdown)
+
+
+@pytest.mark.parametrize("given", [False, True])
+def test_a_real_model_ends_in_an_honest_verdict(given, tmp_path):
+    (tmp_path / "topology.json").write_text(json.dumps(TOPOLOGY))
+    flags = [
+        "--out",
+        tmp_path / "out",
+        "--requests-max",
+        1 + (not given),
+        "--json",
+        *["--topology", tmp_path / "topology.json"] * given,
+    ]
+    with local_model(tokens_max=120) as model:
+        run = process("design", TASK, *model, *flags)
+    report = json.loads(run.stdout)
+    assert report["usage"]["output_tokens"] > 0
+    verified = (tmp_path / "out/protocol.py").exists() and conform(
+        tmp_path / "out/protocol.py", tmp_path / "out/topology.json"
+    ).verified
+    assert (report["status"] == "verified") == (run.returncode == 0) == verified
+
+
+@pytest.mark.parametrize("recipe", re.findall(r"```python\n(.*?)```", guide.page("language"), re.DOTALL))
+def test_each_recipe_of_the_guide_verifies(recipe):
+    result = check(loads(recipe), crashes=int("crashed" in recipe))
+    assert (result.verdict, result.unreached) == ("verified", ())
+
+
+def test_the_skill_is_installed_whole_and_overwrites_no_edit(tmp_path):
+    Topology.model_validate_json(re.search(r"```json\n(.*?)```", guide.page("topology"), re.DOTALL)[1])
+    words = ["skills", "install", "--dir", tmp_path]
+    first, second = (tmp_path / home / "skills/counterpoint-protocols/SKILL.md" for home in (".agents", ".claude"))
+    assert cli(*words).exit_code == cli(*words).exit_code == 0
+    assert first.read_text() == second.read_text()
+    assert first.read_text().startswith("---\nname: counterpoint-protocols\ndescription: ")
+    assert guide.page("language") in first.read_text()
+    second.write_text("mine")
+    assert (cli(*words).exit_code, second.read_text()) == (2, "mine")
+    assert cli(*words, "--force").exit_code == 0

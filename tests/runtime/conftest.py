@@ -1,0 +1,60 @@
+import json
+import subprocess
+from contextlib import ExitStack
+
+import pytest
+from services import Postgres
+from support import CASES, COUNTERPOINT, protocol
+
+import counterpoint
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def sqlite(tmp_path, monkeypatch):
+    monkeypatch.setenv("COUNTERPOINT_DB", str(tmp_path / "my runs.db"))
+    return str(tmp_path / "my runs.db")
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def db(request, sqlite, monkeypatch):
+    """A test that asks for this runs on both stores."""
+    address = sqlite if request.param == "sqlite" else request.getfixturevalue("postgres").url
+    monkeypatch.setenv("COUNTERPOINT_DB", address)
+    return address
+
+
+@pytest.fixture
+def closing():
+    with ExitStack() as stack:
+        yield stack.enter_context
+
+
+@pytest.fixture
+def start(sqlite, closing):
+    """Start a run of a case, or of a protocol's text."""
+    return lambda what, **flags: closing(
+        counterpoint.start(CASES / what if what.endswith(".py") else protocol(what), **flags)
+    )
+
+
+@pytest.fixture
+def serve():
+    """Start `counterpoint serve` for a run, and give what it prints."""
+    children = []
+
+    def serve(run, *words):
+        children.append(
+            subprocess.Popen([*COUNTERPOINT, "serve", run.id, "--port", "0", "--json", *words], stdout=subprocess.PIPE)
+        )
+        return json.loads(children[-1].stdout.readline())
+
+    yield serve
+    for child in children:
+        with child:
+            child.kill()

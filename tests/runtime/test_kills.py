@@ -1,0 +1,62 @@
+"""Agents in processes of their own finish a run over MCP, while they and the server are killed at seeded moments."""
+
+import json
+import multiprocessing
+import random
+import time
+from collections import Counter
+
+import killing
+from services import eventually, free_port
+from support import seeds
+
+import counterpoint
+from counterpoint.runtime.serving.hosts import host_configuration
+
+
+def test_no_acknowledged_step_is_lost_and_none_happens_twice(db, start, tmp_path, record_property):
+    run, port, rng = start("review_loop.py"), free_port(), random.Random(7)
+    names, may_accept = [agent.name for agent in run.protocol.agents], tmp_path / "may-accept"
+    forks = multiprocessing.get_context("forkserver")
+    forks.set_forkserver_preload(["killing"])
+    jobs = {
+        name: (killing.act, (host_configuration(run, name, f"http://127.0.0.1:{port}"), tmp_path / name, may_accept))
+        for name in names
+    } | {"server": (killing.serve, (run.id, db, port))}
+    processes = {}
+
+    def launch(name):
+        processes[name] = forks.Process(target=jobs[name][0], args=jobs[name][1], daemon=True)
+        processes[name].start()
+
+    try:
+        for name in jobs:
+            launch(name)
+        for _ in seeds(20):
+            steps = run.status().steps
+            eventually(lambda steps=steps: run.status().steps > steps)  # So that each kill lands in a busy run.
+            time.sleep(rng.uniform(0, 0.05))
+            victim = rng.choice([*names, "server", "server"])
+            assert processes[victim].is_alive()
+            processes[victim].kill()
+            processes[victim].join()
+            launch(victim)
+        may_accept.touch()
+        eventually(lambda: not any(processes[name].is_alive() for name in names))
+        assert [processes[name].exitcode for name in names] == [0, 0, 0]
+    finally:
+        for process in processes.values():
+            process.kill()
+
+    steps = [entry for entry in run.entries() if entry.action]
+    record_property("steps", len(steps))
+    for name in names:
+        diary = killing.diary_of(tmp_path / name)
+        intended = [each["arguments"]["key"] for each in diary if each.get("arguments")]
+        stored = [entry.key for entry in steps if entry.agent == name and entry.key]
+        assert Counter(stored) == Counter(intended)
+        assert {each.get("acknowledged") for each in diary} - {None} <= set(stored)
+        sent = {entry.payload for entry in steps if entry.action.verb == "send" and entry.action.arguments[0] == name}
+        assert {payload for each in diary for payload in each.get("saw", ())} == sent
+    (tmp_path / "log").write_text("\n".join(map(json.dumps, run.log())))
+    assert counterpoint.audit(run.protocol, tmp_path / "log").finished

@@ -1,0 +1,148 @@
+"""`run --model`. Scripted models test its logic, and a small real one its wiring."""
+
+import json
+
+import pytest
+from clients import obey
+from pydantic_ai.exceptions import ModelHTTPError
+from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart, ToolReturnPart, UserPromptPart
+from pydantic_ai.models.function import FunctionModel
+from services import free_port, local_model
+from support import CASES, cli, process
+
+from counterpoint import Budget, play
+from counterpoint.llm import access
+from counterpoint.runtime.team.workspace import Workspace
+
+FILES = """
+    doc = Lock(files=["doc.md"])
+    @agent
+    def writer():
+        work("early")
+        with doc:
+            work("write", uses=[doc])
+"""
+
+
+def obedient(messages, info):
+    prompts = [part for message in messages for part in message.parts if isinstance(part, UserPromptPart)]
+    tool, arguments = obey(json.loads(prompts[-1].content)["next"])
+    arguments.pop("name", None)
+    return ModelResponse([ToolCallPart(tool, arguments)])
+
+
+def test_a_write_needs_its_lock(start, tmp_path):
+    answers = []
+
+    def eager(messages, info):
+        if isinstance(last := messages[-1].parts[-1], ToolReturnPart):
+            answers.append(last.content)
+            return obedient(messages, info)
+        return ModelResponse([ToolCallPart("write_file", {"path": "doc.md", "content": f"try {len(answers)}"})])
+
+    assert play(start(FILES), FunctionModel(eager), workdir=tmp_path / "new").status.status == "finished"
+    assert answers == [
+        "Refused: writer may not write doc.md without the lock doc, which nobody holds.",
+        "Wrote doc.md.",
+    ]
+    assert (tmp_path / "new" / "doc.md").read_text() == "try 1"
+
+
+def test_file_tools_stay_in_the_work_folder(start, tmp_path):
+    folder = tmp_path / "work"
+    (folder / ".git").mkdir(parents=True)
+    (tmp_path / "outside").write_text("private")
+    (folder / "link").symlink_to(tmp_path / "outside")
+    run = start(FILES, db=folder / "runs.db")
+    workspace = Workspace(run, "writer", folder)
+    for path in (
+        "../outside",
+        str(tmp_path / "outside"),
+        "link",
+        ".git/config",
+        "runs.db",
+        "runs.db-journal",
+        "a\0b",
+        ".",
+    ):
+        assert workspace.write_file(path, "x").startswith("Refused")
+        assert workspace.read_file(path).startswith("Refused")
+    assert (tmp_path / "outside").read_text() == "private"
+    workspace.write_file("notes/a.txt", "é")
+    assert workspace.read_file("notes/a.txt") == "é"
+    assert "notes/a.txt" in workspace.list_files()
+
+
+@pytest.mark.parametrize(
+    ("budget", "reason"),
+    [
+        (Budget(requests_max=3), "3 requests"),
+        (Budget(tokens_max=300), "300 tokens"),
+        (Budget(cost_max=1), "price is not known"),
+    ],
+)
+def test_a_spent_budget_halts_the_run_and_it_can_go_on(start, tmp_path, budget, reason):
+    run = start("review_loop.py")
+    stopped = play(run, FunctionModel(obedient), workdir=tmp_path, budget=budget).status
+    assert stopped.status == "halted"
+    assert reason in stopped.reason
+    assert play(run, FunctionModel(obedient), workdir=tmp_path).status.status == "finished"
+
+
+@pytest.mark.parametrize(
+    ("code", "failures", "status", "calls"), [(429, 2, "finished", 4), (503, 99, "halted", 5), (401, 99, "halted", 1)]
+)
+def test_retries_are_bounded_and_only_where_they_help(start, tmp_path, monkeypatch, code, failures, status, calls):
+    monkeypatch.setattr(access, "PAUSES", (0,) * 4)
+    monkeypatch.setenv("SOME_API_KEY", "sk-not-a-real-key")
+    made = []
+
+    def flaky(messages, info):
+        made.append(1)
+        if len(made) <= failures:
+            raise ModelHTTPError(code, "flaky", "bad key sk-not-a-real-key")
+        return obedient(messages, info)
+
+    result = play(start(FILES), FunctionModel(flaky), workdir=tmp_path)
+    assert (result.status.status, len(made)) == (status, calls)
+    assert "sk-not" not in str(result.status.reason)
+
+
+def test_a_model_that_only_talks_gives_up(start, tmp_path):
+    talker = FunctionModel(lambda messages, info: ModelResponse([TextPart("All done!")]))
+    assert "writer gave up" in play(start(FILES), talker, workdir=tmp_path).status.reason
+
+
+def test_people_can_play(sqlite, tmp_path):
+    words = ["run", CASES / "stream.py", "--human", "crawler", "--human", "indexer", "--json", "--workdir", tmp_path]
+    model = ["--model", "unused", "--base-url", f"http://127.0.0.1:{free_port()}/v1"]
+    stopped = process(*words, *model, input="maybe\nno\n")
+    report = json.loads(stopped.stdout)
+    assert (stopped.returncode, report["steps"]) == (3, 1)
+    assert "Allowed now: decide True; decide False" in stopped.stderr
+    assert process(*words, *model, "--resume", report["run"], input="bye\n").returncode == 0
+
+
+def test_without_a_model_it_says_what_works(sqlite, monkeypatch):
+    for name in ("COUNTERPOINT_MODEL", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
+        monkeypatch.delenv(name, raising=False)
+    assert "--simulate" in cli("run", CASES / "stream.py").stderr
+    assert "ANTHROPIC_API_KEY" in cli("run", CASES / "stream.py", "--model", "anthropic:claude-sonnet-4-5").stderr
+    assert cli("run", CASES / "stream.py", "--model", "nonsense").exit_code == 2
+
+
+def test_a_real_model_makes_real_tool_calls(sqlite, tmp_path):
+    (tmp_path / "pair.py").write_text(
+        "@agent\ndef asker():\n    send(judge, 'question')\n"
+        "@agent\ndef judge():\n    receive(asker)\n    decide('Is it so?')\n"
+    )
+    with local_model(tokens_max=200) as model:
+        flags = ["--workdir", tmp_path, "--transcript", tmp_path / "said.jsonl", "--requests-max", 14, "--json"]
+        report = json.loads(process("run", tmp_path / "pair.py", *model, *flags).stdout)
+    parts = [
+        part for line in (tmp_path / "said.jsonl").read_text().splitlines() for part in json.loads(line)["received"]
+    ]
+    assert "tool-call" in {part["part_kind"] for part in parts}
+    assert report["usage"]["output_tokens"] > 0
+    (tmp_path / "log").write_text(cli("log", report["run"]).stdout)
+    assert json.loads(cli("audit", tmp_path / "pair.py", tmp_path / "log", "--json").stdout)["verdict"] == "conforms"
