@@ -137,7 +137,7 @@ def fixed_order(draft: Draft) -> Iterator[Change]:
         loop: ast.AST = call
         while not isinstance(loop, ast.For | ast.While | ast.FunctionDef):
             loop = draft.parents[loop]
-        if isinstance(loop, ast.FunctionDef):
+        if isinstance(loop, ast.FunctionDef) or (isinstance(loop, ast.While) and call in ast.walk(loop.test)):
             continue
         peer = ast.Name("each_peer")
         body = rewritten(loop, {sources: peer}).body
@@ -160,7 +160,8 @@ def one_for_all(draft: Draft) -> Iterator[Change]:
     for call in draft.calls("send"):
         match peers := call.args[0]:
             case ast.List(members) | ast.Tuple(members):
-                yield from ({member: []} for member in members)
+                for member in members:
+                    yield {member: []}
             case ast.Name(name) if name in draft.groups:
                 yield {peers: expression(f"{name}[0]")}
     for loop in draft.nodes(ast.For):

@@ -33,7 +33,8 @@ def forgotten_lock(draft: Draft) -> Iterator[Change]:
         if len(block.items) == 1:
             yield {block: block.body}
         else:
-            yield from ({item: []} for item in block.items)
+            for item in block.items:
+                yield {item: []}
     for statement in draft.nodes(ast.Expr):
         if called(statement) in ("acquire", "release", "take", "put"):
             yield draft.without(statement)

@@ -1,0 +1,67 @@
+"""`counterpoint evaluate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from counterpoint.cli import options
+from counterpoint.cli.output import progress_line, say, say_json, warn
+from counterpoint.trace.terminal import printable
+
+if TYPE_CHECKING:
+    from counterpoint.evaluation.reports import Evaluation
+
+_tasks = click.argument("tasks", required=False, type=options.PATH)
+_out = click.option("--out", type=options.PATH, metavar="DIR", help="Write the tables, the plot and the data here.")
+
+
+@click.group("evaluate")
+def evaluate_command() -> None:
+    """Measure design, repair or runs over a folder of TASKS, by default the gallery."""
+
+
+def _show(evaluation: "Evaluation", out: Path | None, as_json: bool) -> None:
+    say_json(evaluation.to_json()) if as_json else say(printable(evaluation.markdown))
+    if out:
+        warn(f"Written: {', '.join(map(str, evaluation.write(out)))}")
+
+
+@evaluate_command.command("repair")
+@_tasks
+@options.seed
+@click.option("--faults", default=12, metavar="N", help="The faults to seed in each task. Default: 12.")
+@click.option("--budget", default=2.0, metavar="SECONDS", help="When to give up on one fault. Default: 2.")
+@click.option("--jobs", default=1, metavar="N", help="The processes that share the tasks. Default: 1.")
+@_out
+@options.as_json
+def repair_command(tasks: Path | None, out: Path | None, as_json: bool, **flags: Any) -> None:
+    """Seed faults, and count those mended without a model."""
+    from counterpoint.evaluation.repair import evaluate_repair
+
+    with progress_line(lambda task: f"{task} is done") as progress:
+        evaluation = evaluate_repair(tasks, progress=progress, **flags)
+    _show(evaluation, out, as_json)
+
+
+@evaluate_command.command("runs")
+@_tasks
+@options.seed
+@click.option("--runs", type=int, metavar="N", help="For each task and regime. Default: 100, or 1 with a model.")
+@click.option("--stray", type=float, metavar="RATE", help="Steps at which a simulated agent strays. Default: 0.02.")
+@click.option("--failures", default=0.1, metavar="RATE", help="Attempts that fail, at work that may. Default: 0.1.")
+@click.option("--crash-rate", default=0.01, metavar="RATE", help="Pieces of work that end in a crash. Default: 0.01.")
+@options.model
+@_out
+@options.as_json
+def runs_command(tasks: Path | None, out: Path | None, as_json: bool, access: dict[str, Any], **flags: Any) -> None:
+    """Compare the full monitor with three weaker regimes.
+
+    They are a topology-only monitor, prompts alone and plain chat. The agents are simulated unless --model is given:
+    this command does not read $COUNTERPOINT_MODEL.
+    """
+    from counterpoint.evaluation.runs import evaluate_runs
+
+    with progress_line(str) as progress:
+        evaluation = evaluate_runs(tasks, progress=progress, **access, **flags)
+    _show(evaluation, out, as_json)

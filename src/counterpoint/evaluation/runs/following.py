@@ -1,0 +1,82 @@
+"""The plan of an agent that was given the procedure: follow it, and keep track of the place by itself."""
+
+import random
+from collections.abc import Iterator
+
+from counterpoint.evaluation.runs.playing import Cue, Wait
+from counterpoint.evaluation.runs.regimes import Denial
+from counterpoint.evaluation.runs.setting import Setting
+from counterpoint.protocol import Move, Node
+from counterpoint.protocol.steps import CRASHED, Acquire, Got, Outcome, Plain, Receive, Send, Took, Work
+from counterpoint.runtime.actions import Action, action_of
+
+
+class Following:
+    def __init__(self, setting: Setting, name: str, rng: random.Random) -> None:
+        self._protocol, self._number, self._rng = setting.protocol, setting.numbers[name], rng
+        self._agent = self._protocol.agents[self._number]
+        self._place = self._last_sure_place = 0
+        self.labels = sorted({node.step.label for node in self._agent.nodes if isinstance(node.step, Send)})
+
+    @property
+    def _node(self) -> Node:
+        return self._agent.nodes[self._place]
+
+    def next(self, cue: Cue) -> Action | Wait:
+        step = self._node.step
+        if not self._node.edges:
+            return Action(self._agent.name, "finish")
+        if ready := [outcome for outcome in self._ready(cue) if outcome in self._node.edges]:
+            return self._action(self._rng.choice(ready))
+        timeout = step.timeout if isinstance(step, Receive | Acquire) else None
+        if timeout is not None and (timeout == 0 or cue.overdue):
+            return self._action(Plain.TIMED_OUT)
+        if cue.stalled and (hoped := self._hoped_for()):
+            return self._action(hoped[0])  # It asks outright, which lets a monitor say that this is not its step.
+        return Wait(timed=timeout is not None)
+
+    def advance(self, action: Action) -> None:
+        targets = {self._action(outcome): target for outcome, target in self._node.edges.items()}
+        self._place = self._last_sure_place = targets[action]
+
+    def skip(self) -> None:
+        if hoped := self._hoped_for():
+            self._place = self._node.edges[self._rng.choice(hoped)]
+
+    def correct(self, denial: Denial) -> None:
+        self._place = self._last_sure_place = self._last_sure_place if denial.place is None else denial.place
+
+    def _action(self, outcome: Outcome) -> Action:
+        return action_of(self._protocol, self._node.step, Move(self._number, outcome))
+
+    def _hoped_for(self) -> list[Outcome]:
+        outcomes = (each for each in self._node.edges if each not in (Plain.FAILED, Plain.TIMED_OUT))
+        return [each for each in outcomes if not (isinstance(each, Got) and each.label == CRASHED)]
+
+    def _ready(self, cue: Cue) -> Iterator[Outcome]:
+        agents, resources = self._protocol.agents, self._protocol.resources
+        match self._node.step:
+            case Work():
+                yield Plain.DONE
+            case Send(to):
+                if agents[to].name not in cue.view.full:
+                    yield Plain.DONE
+            case Receive(sources):
+                yield from filter(None, (self._message_from(sender, cue) for sender in sources))
+            case Acquire(_, alternatives):
+                for wanted in alternatives:
+                    if all(resources[each].name in cue.view.available for each in wanted):
+                        yield Took(wanted)
+            case _:
+                yield from self._node.edges
+
+    def _message_from(self, sender: int, cue: Cue) -> Got | None:
+        """Messages are read in order. But rather than let a stray one stall the team, the agent reads past it."""
+        for mail in cue.view.mail:
+            if mail.sender != self._protocol.agents[sender].name:
+                continue
+            if Got(sender, mail.label) in self._node.edges:
+                return Got(sender, mail.label)
+            if mail.label not in self._agent.discards and not cue.stalled:
+                break
+        return None

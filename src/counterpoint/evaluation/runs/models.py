@@ -1,0 +1,155 @@
+"""An agent that a model plays, with one tool call for each turn."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from pydantic import BaseModel, Field, ValidationError
+from pydantic_ai.direct import model_request
+from pydantic_ai.exceptions import UnexpectedModelBehavior
+from pydantic_ai.messages import ModelRequest, SystemPromptPart, UserPromptPart
+from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.tools import ToolDefinition
+
+from counterpoint.designer.topology import problems_of
+from counterpoint.evaluation.runs.playing import Call, Cue, Garbled, Turn, Wait
+from counterpoint.evaluation.runs.regimes import Denial
+from counterpoint.evaluation.runs.setting import Setting
+from counterpoint.evaluation.runs.world import EVERYONE
+from counterpoint.runtime.actions import Action
+from counterpoint.runtime.prompts import prompt_for
+
+_TOKENS_PER_REPLY_MAX = 2_000
+_DIARY_LINES_KEPT = 200
+
+
+class _Named(BaseModel):
+    name: str
+
+
+class _Resources(BaseModel):
+    names: list[str] = Field(min_length=1)
+
+
+class _Message(BaseModel):
+    agent: str
+    label: str
+    text: str = ""
+
+
+class _Waiting(BaseModel):
+    timed: bool = False
+
+
+class _TimeOut(BaseModel):
+    step: Literal["receive", "acquire", "acquire_any", "take"]
+
+
+class _Nothing(BaseModel):
+    pass
+
+
+_Tools = dict[str, tuple[type[BaseModel], str]]
+
+_COMMON_TOOLS: _Tools = {
+    "work": (_Named, "Do one of your pieces of work. You learn whether it failed."),
+    "wait": (_Waiting, "Sleep until something changes or, if timed, until a timeout is due."),
+    "finish": (_Nothing, "Leave for good."),
+}
+_CHAT_TOOLS: _Tools = {**_COMMON_TOOLS, "say": (_Message, f"Tell one agent, or `{EVERYONE}`. The label is a subject.")}
+_PROCEDURE_TOOLS: _Tools = {
+    **_COMMON_TOOLS,
+    "decide": (_Named, "Answer a question of your procedure with an option. Without options: True or False."),
+    "send": (_Message, "Send a message to an agent."),
+    "receive": (_Message, "Take the message with this label from this agent out of your mailbox."),
+    "acquire": (_Resources, "Take these locks or slots, all at once."),
+    "acquire_any": (_Named, "Take this lock or slot, where your procedure lets you take any of several."),
+    "release": (_Named, "Give back a lock or a slot."),
+    "take": (_Named, "Use up one unit of a stock."),
+    "put": (_Named, "Add one unit to a stock."),
+    "time_out": (_TimeOut, "Give up a step that has a timeout."),
+}
+
+
+class ModelPlayer:
+    """Each request holds the agent's diary, so there is no conversation to keep in step with the world."""
+
+    def __init__(self, setting: Setting, name: str, model: Model, *, has_procedure: bool) -> None:
+        self._name, self._model, self._has_procedure = name, model, has_procedure
+        self._instructions = _instructions(setting, name, has_procedure=has_procedure)
+        self._tools = _PROCEDURE_TOOLS if has_procedure else _CHAT_TOOLS
+        definitions = [
+            ToolDefinition(name=tool, description=description, parameters_json_schema=form.model_json_schema())
+            for tool, (form, description) in self._tools.items()
+        ]
+        self._parameters = ModelRequestParameters(function_tools=definitions, allow_text_output=False)
+        self._diary: list[str] = []
+
+    async def turn(self, cue: Cue) -> Turn:
+        request = ModelRequest([SystemPromptPart(self._instructions), UserPromptPart("\n".join(self._situation(cue)))])
+        try:
+            response = await model_request(
+                self._model,
+                [request],
+                model_settings={"max_tokens": _TOKENS_PER_REPLY_MAX, "parallel_tool_calls": False},
+                model_request_parameters=self._parameters,
+            )
+        except UnexpectedModelBehavior:
+            return Garbled("That answer could not be read.")
+        if not response.tool_calls or (call := response.tool_calls[0]).tool_name not in self._tools:
+            return Garbled(f"Call one of these tools: {', '.join(self._tools)}.")
+        form, _ = self._tools[call.tool_name]
+        try:
+            return self._turn_of(call.tool_name, form.model_validate_json(call.args_as_json_str()))
+        except ValidationError as error:
+            return Garbled(f"The arguments of {call.tool_name} are wrong: {problems_of(error)}.")
+
+    def accepted(self, action: Action) -> None:
+        self._diary.append(str(action))
+
+    def denied(self, denial: Denial) -> None:
+        self._diary.append(f"Refused: {denial.message}")
+
+    def _turn_of(self, tool: str, arguments: BaseModel) -> Turn:
+        match arguments:
+            case _Waiting(timed=timed):
+                return Wait(timed)
+            case _TimeOut(step=step):
+                return Call(Action(self._name, step, outcome="timeout"))
+            case _Message(agent=peer, label=label, text=text):
+                return Call(Action(self._name, tool, (peer, label)), text)
+            case _Resources(names=names):
+                return Call(Action(self._name, tool, tuple(names)))
+            case _Named(name=name):
+                return Call(Action(self._name, tool, (name,)))
+        return Call(Action(self._name, tool))
+
+    def _situation(self, cue: Cue) -> Iterator[str]:
+        yield "## Your steps so far"
+        yield from (f"- {line}" for line in self._diary[-_DIARY_LINES_KEPT:] or ["None."])
+        yield "\n## Your mailbox"
+        lines = [f"From {mail.sender}: {mail.label} {mail.text}".rstrip() for mail in cue.view.mail]
+        yield from (f"- {line}" for line in lines or ["Empty."])
+        yield "\n## Now"
+        if self._has_procedure:
+            yield f"You hold: {', '.join(cue.view.held) or 'nothing'}."
+            yield f"Free: {', '.join(sorted(cue.view.available)) or 'nothing'}."
+        if cue.overdue:
+            yield "You have waited long enough for a timeout."
+        if cue.stalled:
+            yield "Everybody is waiting."
+        yield "Call one tool."
+
+
+def _instructions(setting: Setting, name: str, *, has_procedure: bool) -> str:
+    if has_procedure:
+        # The runtime's own rules would tell the model that it need not keep its place. Here it must, in every regime.
+        briefing = prompt_for(setting.protocol, name, task=setting.prose).rpartition("## How to act")[0]
+        how = "Take each step of your procedure yourself, locks and messages included."
+    else:
+        role = setting.protocol.agents[setting.numbers[name]].role
+        briefing = f"# You are {name}\n\n{role}\n\n## The team's task\n\n{setting.prose}\n\n"
+        how = "Agree with the others on who does what, and when."
+    return (
+        f"{briefing}## How to act\n\n{how} Call one tool in each turn, and `finish` when your part is over.\n"
+        f"The agents: {', '.join(setting.numbers)}. Your work: {', '.join(setting.work[name]) or 'none'}.\n"
+    )

@@ -1,0 +1,146 @@
+"""The tables and the plot of the runs. Each says who played, so that none can be quoted without that."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from counterpoint.evaluation.reports import Evaluation, share, table
+from counterpoint.evaluation.runs.improvising import ATTEMPTS_MAX
+from counterpoint.evaluation.runs.judge import CONFLICTS, Breach
+from counterpoint.evaluation.runs.playing import REFUSALS_MAX, TIMEOUT_TICKS, WORK_TICKS, Ending, Record
+from counterpoint.evaluation.runs.regimes import REGIMES
+from counterpoint.evaluation.runs.setting import Rates
+from counterpoint.llm.budget import Usage
+from counterpoint.plots import bar_chart
+
+SIMULATED = "Simulated agents: these figures do not compare with the TraceFix paper's."
+
+_WORLD = (
+    "Under every regime a crash frees what the agent held, and the others are told. Only the full monitor halts a run "
+    "at a crash that the task does not provide for.",
+    f"Work takes {WORK_TICKS[0]} to {WORK_TICKS[1]} ticks, any other step 1, and a timeout {TIMEOUT_TICKS}. "
+    f"An agent that is refused {REFUSALS_MAX} times in a row counts as crashed.",
+    "A run is completed when every agent has ended and every goal is met. It has conflicting work if work collides "
+    "with other work on a resource, is out of order, or is excluded. A missing lock alone is no conflict, since plain "
+    "chat has no locks. Stocks are not judged.",
+)
+_AGENTS = (
+    "An agent strays at the same rate for each step under every regime, in one of five equally likely ways: it skips "
+    "the step, repeats its last one, starts some piece of its own work, sends to the wrong peer or with the wrong "
+    "label, or quits. A way that does not fit the step changes nothing.",
+    "With a procedure, an agent decides at random, and reads past a stray message when the whole team is stuck. It "
+    "heeds a refusal, and goes back to its step. It never notices a mistake by itself.",
+    "In plain chat, an agent knows the requirements without error, does only the work that the goals need, tries "
+    f"failed work {ATTEMPTS_MAX} times, and tells everyone each result. It invents no locks. It faces no decisions, so "
+    "no work is sent back, and it takes fewer steps at which to stray.",
+)
+
+_Measures = Mapping[str, Callable[[Record], bool]]
+
+
+@dataclass
+class Results:
+    seed: int
+    rates: Rates
+    plays: list[tuple[str, dict[str, Record]]] = field(default_factory=list)
+    """For each run, the task and what came of it under each regime."""
+    model: str | None = None
+    usage: Usage | None = None
+    stopped: str | None = None
+    """Why not all the runs were played."""
+
+    def records(self, regime: str, task: str | None = None) -> list[Record]:
+        return [records[regime] for name, records in self.plays if task in (None, name)]
+
+
+def _has_conflict(record: Record) -> bool:
+    return not CONFLICTS.isdisjoint(record.breaches)
+
+
+def _is_clean(record: Record) -> bool:
+    return record.ending is Ending.COMPLETED and not _has_conflict(record)
+
+
+def _ends(ending: Ending) -> Callable[[Record], bool]:
+    return lambda record: record.ending is ending
+
+
+def _has(breach: Breach) -> Callable[[Record], bool]:
+    return lambda record: breach in record.breaches
+
+
+_HEADLINES: _Measures = {
+    "completed": _ends(Ending.COMPLETED),
+    "completed with no conflict": _is_clean,
+    "deadlock": _ends(Ending.DEADLOCK),
+    "conflicting work": _has_conflict,
+}
+_ENDINGS: _Measures = {ending.value: _ends(ending) for ending in Ending}
+_BREACHES: _Measures = {breach.value: _has(breach) for breach in Breach}
+_NAMES = [regime.name for regime in REGIMES]
+
+
+def report(results: Results) -> Evaluation:
+    label = f"Played by {results.model}." if results.model else SIMULATED
+    tasks = list(dict.fromkeys(task for task, _ in results.plays))
+    by_task = [[task, *(_share(results.records(name, task), _is_clean) for name in _NAMES)] for task in tasks]
+    tables = {
+        "Share of runs": _by_regime(results, _HEADLINES),
+        "How runs end": _by_regime(results, _ENDINGS),
+        "Runs with work that breaks a requirement": _by_regime(results, _BREACHES),
+        "Completed with no conflict, by task": table(["Task", *_NAMES], by_task),
+    }
+    assumptions = _WORLD if results.model else (*_WORLD, *_AGENTS)
+    sections = [
+        "# Runs",
+        _summary(results),
+        *(f"## {title}\n\n{label}\n\n{text}" for title, text in tables.items()),
+        "## Assumptions",
+        "\n".join(f"- {each}" for each in assumptions),
+    ]
+    counts = {name: _counts(results.records(name)) for name in _NAMES}
+    bars = {
+        measure.capitalize(): {name: counts[name][measure] / len(results.plays) for name in _NAMES}
+        for measure in _HEADLINES
+    }
+    data: dict[str, Any] = {
+        "simulated": results.model is None,
+        "note": label,
+        "model": results.model,
+        "usage": results.usage and results.usage.to_json(),
+        "stopped": results.stopped,
+        "seed": results.seed,
+        **asdict(results.rates),
+        "assumptions": list(assumptions),
+        "regimes": counts,
+        "tasks": {task: {name: _counts(results.records(name, task)) for name in _NAMES} for task in tasks},
+    }
+    plot = bar_chart(label, bars, "{:.1%}".format)
+    return Evaluation(name="runs", markdown="\n\n".join(sections), plot=plot, data=data)
+
+
+def _summary(results: Results) -> str:
+    rates = results.rates
+    sentences = [
+        f"Runs under each regime: {len(results.plays):,} (seed {results.seed}).",
+        f"Work that may fail does so in {rates.failures:.1%} of attempts.",
+        f"An agent crashes in {rates.crash_rate:.1%} of its pieces of work.",
+        f"The model took {results.usage}." if results.model else f"It strays at {rates.stray:.1%} of its steps.",
+    ]
+    if results.stopped:
+        sentences.append(f"Not every run was played. {results.stopped}")
+    return " ".join(sentences)
+
+
+def _by_regime(results: Results, measures: _Measures) -> str:
+    rows = [[name, *(_share(results.records(name), test) for test in measures.values())] for name in _NAMES]
+    return table(["Regime", *map(str.capitalize, measures)], rows)
+
+
+def _share(records: list[Record], test: Callable[[Record], bool]) -> str:
+    return share(sum(map(test, records)), len(records))
+
+
+def _counts(records: list[Record]) -> dict[str, int]:
+    counts = {name: sum(map(test, records)) for name, test in {**_HEADLINES, **_ENDINGS, **_BREACHES}.items()}
+    return {"runs": len(records), **counts, "refusals": sum(record.refusals for record in records)}
