@@ -54,6 +54,15 @@ class Document:
         self.parents = {child: node for node in ast.walk(self.tree) for child in ast.iter_child_nodes(node)}
         self.functions = {node.name: node for node in self.tree.body if isinstance(node, ast.FunctionDef)}
         self.unit = next(filter(None, (self.indent(each.body[0]) for each in self.functions.values())), "    ")
+        self._calls = {
+            (node.lineno, node.col_offset): node
+            for node in self.parents
+            if isinstance(node, ast.Call) and isinstance(node.func, ast.Name)
+        }
+        self._for_loops = {
+            function: [node for node in ast.walk(function) if isinstance(node, ast.For)]
+            for function in self.functions.values()
+        }
         self._in_strings: set[int] = set()
         """The lines that start inside a string."""
         for node in self.parents:
@@ -83,8 +92,7 @@ class Document:
         return line[: len(line) - len(line.lstrip())]
 
     def call_at(self, site: Site) -> ast.Call | None:
-        calls = (node for node in self.parents if isinstance(node, ast.Call) and isinstance(node.func, ast.Name))
-        return next((call for call in calls if (call.lineno, call.col_offset) == site[:2]), None)
+        return self._calls.get((site.line, site.offset))
 
     def statement_at(self, site: Site) -> ast.stmt:
         at = self._offset(site.line, site.offset)
@@ -143,7 +151,7 @@ class Document:
 
     def is_in_scope(self, expression: str, gap: Gap) -> bool:
         """Whether an expression is free of the variables of loops that a gap is not inside."""
-        loops = [node for node in ast.walk(self.function_of(gap.owner)) if isinstance(node, ast.For)]
+        loops = self._for_loops[self.function_of(gap.owner)]
         around = {each for each in self.ancestors(gap.owner) if gap.block is not getattr(each, "orelse", None)}
         inside = {ast.unparse(loop.target) for loop in loops if loop in around}
         outside = {ast.unparse(loop.target) for loop in loops} - inside

@@ -89,8 +89,23 @@ class Scene:
     def functions(self, agent: int) -> list[ast.FunctionDef]:
         """An agent's function, and the helpers that it has been in."""
         sites = {node.site for node in (*self.history[agent], self.node(agent)) if not node.is_end}
-        helpers = {self.doc.function_of(each) for site in sites for each in self.statements(site)}
-        return sorted({self.function(agent), *helpers}, key=lambda function: function.lineno)
+        lines = {each.line for site in sites for each in (site, *site.callers)}
+        return [
+            function
+            for function in self.doc.functions.values()
+            if function is self.function(agent)
+            or lines.intersection(range(function.lineno, (function.end_lineno or 0) + 1))
+        ]
+
+    def code(self) -> dict[ast.FunctionDef, tuple[int, float]]:
+        """Each function that has run, with an agent that ran it, and a cost that is low if the fault is near it."""
+        culprits = self.waiting() if self.found.agent is None else [self.found.agent]
+        near = {*culprits, *(agent for channel, _ in self.last.queues for agent in channel)}
+        found: dict[ast.FunctionDef, tuple[int, float]] = {}
+        for agent in sorted(self.agents, key=lambda each: each not in near):
+            for function in self.functions(agent):
+                found.setdefault(function, (agent, 0 if agent in near else 0.3))
+        return found
 
     def gaps(self, agent: int) -> Iterator[tuple[float, Gap]]:
         """Where an agent could do one thing more, each with a cost that is low near the end of its run."""
@@ -165,6 +180,18 @@ def bare_call(node: ast.stmt, *names: str) -> ast.Call | None:
         case ast.Expr(ast.Call(ast.Name(name)) as call) if name in names:
             return call
     return None
+
+
+def senders_heard(function: ast.FunctionDef) -> Iterator[str]:
+    """Expressions for the senders of the messages that a function has in its variables."""
+    for node in ast.walk(function):
+        match node:
+            case ast.Assign([ast.Name(name)], value) | ast.NamedExpr(ast.Name(name), value):
+                match value:
+                    case ast.Call(ast.Name("receive")):
+                        yield f"{name}.sender"
+                    case ast.Attribute(attr="sender"):
+                        yield name
 
 
 def _has_call(node: ast.expr) -> bool:

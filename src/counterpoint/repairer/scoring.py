@@ -5,7 +5,7 @@ from counterpoint.protocol import Protocol
 from counterpoint.protocol.semantics import private_fault
 from counterpoint.protocol.source import Site
 from counterpoint.protocol.steps import End, Got, Release, Took, Work
-from counterpoint.repairer.wording import is_approval
+from counterpoint.repairer.wording import is_approval, is_refusal
 
 _Way = tuple[str, Site, Site]
 """An agent or a group, and two of its steps in a row."""
@@ -60,7 +60,7 @@ def empty_sections(protocol: Protocol) -> int:
 
 
 def approved_work(protocol: Protocol) -> set[tuple[str, str]]:
-    """Each agent's work that it can only get to by way of a go-ahead from a peer."""
+    """Each agent's work that it can only get to by way of a go-ahead from a peer. Calling things off needs none."""
     found = set()
     for agent in protocol.agents:
         unapproved, pending = {0}, [0]
@@ -71,5 +71,5 @@ def approved_work(protocol: Protocol) -> set[tuple[str, str]]:
                     pending.append(target)
         names = {at: node.step.name for at, node in enumerate(agent.nodes) if isinstance(node.step, Work)}
         free = {name for at, name in names.items() if at in unapproved}
-        found |= {(agent.name, name) for name in names.values() if name not in free}
+        found |= {(agent.name, name) for name in names.values() if name not in free and not is_refusal(name)}
     return found

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import count
+from itertools import count, takewhile
 
 from counterpoint.checker import CheckResult, Limits, check
 from counterpoint.checker.survey import Survey, survey
@@ -109,7 +109,7 @@ class _Attempt:
     def next_round(self) -> list[Candidate]:
         assert self.untried
         cost_max = self.untried[0].cost + _ROUND_COST_SPREAD_MAX
-        batch = [each for each in self.untried[:_ROUND_SIZE_MAX] if each.cost <= cost_max]
+        batch = list(takewhile(lambda each: each.cost <= cost_max, self.untried[:_ROUND_SIZE_MAX]))
         del self.untried[: len(batch)]
         self.rounds += 1
         return batch
@@ -203,9 +203,10 @@ class _Search:
 
     def _round(self, attempt: _Attempt, *, may_chain: bool) -> None:
         for candidate in attempt.next_round():
-            if self.out_of_time or not self._could_be_best(attempt.cost + _full_cost(candidate)):
-                attempt.untried = []
+            if self.out_of_time:
                 return
+            if not self._could_be_best(attempt.cost + _full_cost(candidate)):
+                continue
             text = candidate.text()
             if not (outcome := self._try(text)):
                 continue

@@ -4,9 +4,13 @@ An edit need not be right, or even compile. It must not change what the author m
 """
 
 from counterpoint.repairer.edits import (
+    bookkeeping,
+    conditions,
     handshakes,
     holding,
+    indentation,
     joins,
+    jumps,
     labels,
     leftovers,
     lock_order,
@@ -17,10 +21,30 @@ from counterpoint.repairer.edits import (
 )
 from counterpoint.repairer.scene import Candidate, Scene
 
-_FAMILIES = (lock_order, outcomes, holding, labels, loops, joins, leftovers, notices, handshakes, moves)
+_FAMILIES = (
+    lock_order,
+    outcomes,
+    holding,
+    labels,
+    loops,
+    joins,
+    leftovers,
+    notices,
+    handshakes,
+    moves,
+    bookkeeping,
+    conditions,
+    indentation,
+    jumps,
+)
+_DELAY = 0.15
+"""What each edit adds to the wait of its family's next. One with a thousand guesses must not starve one with five."""
 
 
 def propose(scene: Scene) -> list[Candidate]:
-    """Every edit that might help, cheapest first."""
-    found = [candidate for family in _FAMILIES for candidate in family.propose(scene)]
-    return sorted(found, key=lambda candidate: candidate.cost)
+    """Every edit that might help, in the order in which to try them: cheap ones first, and the families in turn."""
+    turns: list[tuple[float, Candidate]] = []
+    for family in _FAMILIES:
+        ranked = sorted(family.propose(scene), key=lambda candidate: candidate.cost)
+        turns += [(candidate.cost + _DELAY * rank, candidate) for rank, candidate in enumerate(ranked)]
+    return [candidate for _, candidate in sorted(turns, key=lambda turn: turn[0])]

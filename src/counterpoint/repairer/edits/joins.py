@@ -99,6 +99,11 @@ def _instead_of_a_loop(scene: Scene, reason: str, statement: ast.stmt, call: ast
     else:
         return
     body = f"{target} = {member}\n{_rest(doc, loop.body, call, message)}".strip()
+    outer = doc.parents[loop]
+    if isinstance(outer, ast.While) and outer.body == [loop]:
+        # The rounds only share out turns. Without them, a peer may be served twice before another is served once.
+        take = f"{message} = receive({', '.join([peers, *_labels(doc, [call])])})"
+        yield scene.edit(2.5, f"{reason}, and not in rounds", doc.replace([loop], take, body))
     snippet = _in_any_order(doc, loop, peers, _labels(doc, [call]), message, body)
     yield scene.edit(2.4, f"{reason}, and not for each in turn", doc.replace([loop], snippet))
 

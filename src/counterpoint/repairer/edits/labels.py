@@ -10,7 +10,7 @@ from counterpoint.protocol import scopes
 from counterpoint.protocol.steps import CRASHED, Receive, Send
 from counterpoint.repairer.document import Splice
 from counterpoint.repairer.edits.branching import count_down, reactions, widened
-from counterpoint.repairer.scene import Candidate, Scene, bare_call, calls_in, quoted
+from counterpoint.repairer.scene import Candidate, Scene, bare_call, calls_in, quoted, senders_heard
 from counterpoint.repairer.wording import are_opposed, is_refusal
 
 
@@ -23,6 +23,7 @@ def propose(scene: Scene) -> Iterator[Candidate]:
                     yield from _correct(scene, agent, step, call, sender, found)
                     yield from _accept(scene, agent, step, call, sender, found)
         yield from _redirect(scene, agent, step, call)
+        yield from _copy_in(scene, agent, step)
 
 
 def _is_asked(scene: Scene, agent: int, sender: int, label: str) -> bool:
@@ -119,13 +120,21 @@ def _redirect(scene: Scene, agent: int, step: Receive, call: ast.Call) -> Iterat
             elif receiver != agent and sender in step.sources:
                 sends = (node for node in scene.history[sender] if node.step == Send(receiver, label))
                 for sending in filter(None, (doc.call_at(node.site) for node in sends)):
-                    for text in [*scene.ways_to_name(sender, agent), *_senders_heard(scene, sending)]:
+                    for text in [*scene.ways_to_name(sender, agent), *senders_heard(doc.function_of(sending))]:
                         reason = f"{scene.agent(sender).group} sends {label} to {text}, which waits for it"
                         yield from (scene.edit(2.8, reason, doc.substitute(to, text)) for to in sending.args[:1])
 
 
-def _senders_heard(scene: Scene, node: ast.AST) -> Iterator[str]:
-    """The senders of the messages that a function has in its variables."""
-    for call in calls_in([scene.doc.function_of(node)], "receive"):
-        if isinstance(named := scene.doc.parents[call], ast.Assign):
-            yield f"{scene.doc.source(named.targets[0])}.sender"
+def _copy_in(scene: Scene, agent: int, step: Receive) -> Iterator[Candidate]:
+    """A peer that has never written to this agent tells others what it waits for, and may have left it off the list."""
+    doc, name = scene.doc, scene.agent(agent).group
+    for sender in (each for each in step.sources if not scene.labels([each], agent)):
+        sends = [
+            node for node in scene.history[sender] if isinstance(node.step, Send) and step.asks_for(node.step.label)
+        ]
+        for call in filter(None, map(doc.call_at, dict.fromkeys(node.site for node in sends))):
+            for to in call.args[:1]:
+                listed = to.elts if isinstance(to, ast.List | ast.Tuple) else [to]
+                names = [f"*{each}" if each in scene.groups() else each for each in (*map(doc.source, listed), name)]
+                reason = f"{scene.agent(sender).group} sends to {name} as well on line {call.lineno}"
+                yield scene.edit(2.2, reason, doc.substitute(to, f"[{', '.join(names)}]"))

@@ -24,7 +24,7 @@ def propose(scene: Scene) -> Iterator[Candidate]:
 
 
 def _leave(scene: Scene, function: ast.FunctionDef) -> Iterator[Candidate]:
-    """A branch that has just had or given the last word, in a loop that only repeats, may lack its `break`."""
+    """In a loop that only repeats, a branch that is empty or has had or given the last word may lack its `break`."""
     doc = scene.doc
     for gap in doc.gaps(function):
         if gap.next or not gap.block or not isinstance(gap.owner, ast.If | ast.match_case):
@@ -34,7 +34,7 @@ def _leave(scene: Scene, function: ast.FunctionDef) -> Iterator[Candidate]:
             continue
         choice = doc.enclosing(gap.owner)[0]
         reads_label = any(isinstance(node, ast.Attribute) and node.attr == "label" for node in ast.walk(choice))
-        if reads_label or bare_call(gap.block[-1], "send"):
+        if reads_label or bare_call(gap.block[-1], "send") or isinstance(gap.block[-1], ast.Pass):
             reason = f"{function.name} leaves its loop after line {gap.line}, where the exchange is over"
             yield scene.edit(3.4 if reads_label else 4.4, reason, doc.insert(gap, "break"))
 

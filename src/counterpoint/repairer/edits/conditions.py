@@ -1,0 +1,68 @@
+"""Turn round a test that sends each case down the other's branch, or correct the label that it looks for."""
+
+import ast
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+
+from counterpoint.protocol.steps import CRASHED
+from counterpoint.repairer.document import Document, Splice
+from counterpoint.repairer.scene import Candidate, Scene, calls_in, quoted
+from counterpoint.repairer.wording import are_opposed
+
+
+def propose(scene: Scene) -> Iterator[Candidate]:
+    for function, (agent, distance) in scene.code().items():
+        yield from _relabel(scene, function, agent)
+        for branch in ast.walk(function):
+            # Which way a decision goes is the author's business, and no run can show that it is wrong.
+            if isinstance(branch, ast.If) and not _is_only_a_decision(branch.test):
+                opposite = _opposite(scene.doc, branch.test)
+                reason = f"in {function.name}, the test on line {branch.lineno} is the wrong way round"
+                yield scene.edit(4 + distance, reason, scene.doc.substitute(branch.test, opposite))
+
+
+def _is_only_a_decision(test: ast.expr) -> bool:
+    return bool(calls_in([test], "decide")) and not any(isinstance(node, ast.BoolOp) for node in ast.walk(test))
+
+
+def _opposite(doc: Document, test: ast.expr) -> str:
+    match test:
+        case ast.UnaryOp(ast.Not(), operand):
+            return doc.source(operand)
+        case ast.Compare(left, [ast.Eq() | ast.NotEq() as operator], [right]):
+            between = doc.text[doc.end(left) : doc.start(right)]
+            old, new = ("==", "!=") if isinstance(operator, ast.Eq) else ("!=", "==")
+            return doc.source(test, Splice(doc.end(left), doc.start(right), between.replace(old, new, 1)))
+        case ast.Call() | ast.Name():
+            return f"not {doc.source(test)}"
+    return f"not ({doc.source(test)})"
+
+
+def _relabel(scene: Scene, function: ast.FunctionDef, agent: int) -> Iterator[Candidate]:
+    """A test for a label that cannot come, or that is tested twice, may be meant for one that is never tested."""
+    receives = calls_in([function], "receive")
+    tests = list(_tested_strings(function))
+    tested = [str(node.value) for node in tests]
+    sent = scene.labels(scene.agents, agent)
+    if receives and all(call.args[1:] for call in receives):
+        asked = {node.value for call in receives for node in call.args if isinstance(node, ast.Constant)}
+        sent = [label for label in sent if label in asked]
+    outgoing = [label for call in calls_in([function], "send") for label in call.args[1:]]
+    constants = (node for node in ast.walk(function) if isinstance(node, ast.Constant))
+    elsewhere = (node for node in constants if node not in tests and node not in outgoing)
+    has_a_source = {CRASHED, *sent, *(node.value for node in elsewhere)}
+    for node, old in zip(tests, tested, strict=True):
+        if not receives or (old in has_a_source and tested.count(old) == 1):
+            continue
+        for label in sent:
+            if label not in tested and not (old not in has_a_source and are_opposed(old, label)):
+                cost = 4.2 if old in has_a_source else 2.2 - SequenceMatcher(None, old.lower(), label.lower()).ratio()
+                reason = f"{function.name} looks for {label} on line {node.lineno}, and not for {old}"
+                yield scene.edit(cost, reason, scene.doc.substitute(node, quoted(label)))
+
+
+def _tested_strings(function: ast.FunctionDef) -> Iterator[ast.Constant]:
+    for node in ast.walk(function):
+        match node:
+            case ast.Compare(comparators=[ast.Constant(str()) as text]) | ast.MatchValue(ast.Constant(str()) as text):
+                yield text
