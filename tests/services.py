@@ -60,13 +60,13 @@ class Postgres:
 
 
 @contextmanager
-def local_model(*, tokens_max):
+def local_model():
     """SmolLM2 behind an OpenAI-compatible API. Gives the flags that name it."""
     server, weights = ROOT / ".tools/llama/bin/llama-server", ROOT / ".tools/model.gguf"
     if not (server.exists() and weights.exists()):
         missing("llama.cpp and SmolLM2 (run `make tools`)")
     port = free_port()
-    flags = f"--host 127.0.0.1 --port {port} -c 8192 -n {tokens_max} -t 1 -np 1 --seed 1 --temp 0"
+    flags = f"--host 127.0.0.1 --port {port} -c 8192 -t 1 -np 1 --seed 1 --temp 0"
     flags += " --jinja --offline --no-webui"
     command = [server, "-m", weights, *flags.split(), "--chat-template-file", ROOT / "tools/chatml_tools.jinja"]
 

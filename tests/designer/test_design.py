@@ -265,12 +265,12 @@ def test_a_real_model_ends_in_an_honest_verdict(given, tmp_path):
     flags = [
         "--out",
         tmp_path / "out",
-        "--requests-max",
-        1 + (not given),
+        "--tokens-max",
+        100,
         "--json",
         *["--topology", tmp_path / "topology.json"] * given,
     ]
-    with local_model(tokens_max=120) as model:
+    with local_model() as model:
         run = process("design", TASK, *model, *flags)
     report = json.loads(run.stdout)
     assert report["usage"]["output_tokens"] > 0

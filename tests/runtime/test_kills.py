@@ -7,14 +7,17 @@ import time
 from collections import Counter
 
 import killing
+import pytest
 from services import eventually, free_port
-from support import seeds
+from support import ROOT, seeds
 
 import counterpoint
 from counterpoint.runtime.serving.hosts import host_configuration
 
 
-def test_no_acknowledged_step_is_lost_and_none_happens_twice(db, start, tmp_path, record_property):
+@pytest.mark.timeout(3_000)
+def test_no_acknowledged_step_is_lost_and_none_happens_twice(db, start, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests"))  # For the preload.
     run, port, rng = start("review_loop.py"), free_port(), random.Random(7)
     names, may_accept = [agent.name for agent in run.protocol.agents], tmp_path / "may-accept"
     forks = multiprocessing.get_context("forkserver")
@@ -49,7 +52,7 @@ def test_no_acknowledged_step_is_lost_and_none_happens_twice(db, start, tmp_path
             process.kill()
 
     steps = [entry for entry in run.entries() if entry.action]
-    record_property("steps", len(steps))
+    print(f"{len(steps):,} steps")
     for name in names:
         diary = killing.diary_of(tmp_path / name)
         intended = [each["arguments"]["key"] for each in diary if each.get("arguments")]

@@ -136,8 +136,8 @@ def test_a_real_model_makes_real_tool_calls(sqlite, tmp_path):
         "@agent\ndef asker():\n    send(judge, 'question')\n"
         "@agent\ndef judge():\n    receive(asker)\n    decide('Is it so?')\n"
     )
-    with local_model(tokens_max=200) as model:
-        flags = ["--workdir", tmp_path, "--transcript", tmp_path / "said.jsonl", "--requests-max", 14, "--json"]
+    with local_model() as model:
+        flags = ["--workdir", tmp_path, "--transcript", tmp_path / "said.jsonl", "--tokens-max", 600, "--json"]
         report = json.loads(process("run", tmp_path / "pair.py", *model, *flags).stdout)
     parts = [
         part for line in (tmp_path / "said.jsonl").read_text().splitlines() for part in json.loads(line)["received"]

@@ -8,7 +8,7 @@ import urllib.request
 
 import pytest
 from clients import connected, obey
-from pydantic_ai.messages import ModelResponse, RetryPromptPart, ToolCallPart
+from pydantic_ai.messages import ModelResponse, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
 from services import eventually
 from support import CASES, cli
@@ -74,7 +74,7 @@ def test_a_model_is_refused_commit(got_a_no, tmp_path):
     refusals = []
 
     def wilful(messages, info):
-        if isinstance(last := messages[-1].parts[-1], RetryPromptPart):
+        if "Allowed now" in (last := messages[-1].parts[-1]).content:
             refusals.append(last.content)
             to = last.content.split("Allowed now: send ")[1].split()[0]
             return ModelResponse([ToolCallPart("send", {"to": to, "label": "abort"})])

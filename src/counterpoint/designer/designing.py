@@ -118,7 +118,7 @@ def _read_topology(reply: str | None) -> Judgement[Topology | str]:
         found, _ = json.JSONDecoder().raw_decode(text, max(text.find("{"), 0))
         return Judgement(Topology.model_validate(found), None)
     except ValidationError as error:
-        problem = f"it is not a topology: {problems_of(error)}."
+        problem = f"it is not a topology: {problems_of(error)}"
     except (ValueError, RecursionError) as error:
         problem = "it was cut off." if reply is None else f"it is not JSON: {error}."
     return Judgement(problem, f"Your reply cannot be used: {problem} {_ONLY_JSON}")

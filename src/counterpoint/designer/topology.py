@@ -11,6 +11,7 @@ from counterpoint.files import StrPath, read_text
 
 TASK_BYTES_MAX = 50_000
 TOPOLOGY_BYTES_MAX = 256_000
+_ONE_EACH = "Name one agent. Work that any of several may do has an entry for each of them."
 
 Identifier = Annotated[str, StringConstraints(pattern=r"^[^\W\d]\w*$", max_length=60)]
 Name = Annotated[str, StringConstraints(min_length=1, max_length=100)]
@@ -99,7 +100,7 @@ class Topology(_Part):
         }
         declared = Counter([*agents, *(each.name for each in self.resources), *((w.agent, w.name) for w in self.work)])
         if twice := [name for name, count in declared.items() if count > 1]:
-            raise ValueError(f"{twice[0]} is declared twice. Give each its own name")
+            raise ValueError(f"{twice[0]} is declared twice. Give each its own name.")
         mentioned = {
             "agent": [
                 *(name for each in self.channels for name in (each.sender, each.receiver)),
@@ -116,9 +117,9 @@ class Topology(_Part):
         }
         for kind, names in mentioned.items():
             for name in sorted(set(names).difference(known[kind])):
-                raise ValueError(
-                    f"no {kind} is named {name!r}. {suggestion(name, known[kind], 'Declare it.')}".rstrip(".")
-                )
+                is_group = f"{name}_0" in known[kind]
+                hint = _ONE_EACH if is_group else suggestion(name, known[kind], otherwise="Declare it.")
+                raise ValueError(f"no {kind} is named {name!r}. {hint}")
         return self
 
     def dumps(self) -> str:
@@ -131,17 +132,17 @@ class Topology(_Part):
 
 
 def problems_of(error: ValidationError) -> str:
+    """The first few, as sentences."""
     found = [
         f"{'.'.join(map(str, each['loc']))}: {each['msg'].removeprefix('Value error, ')}".removeprefix(": ")
         for each in error.errors()[:5]
     ]
-    return "; ".join(found)
+    hint = [_ONE_EACH] * any(each["loc"][-1:] == ("agent",) for each in error.errors())
+    return " ".join(each if each.endswith((".", "?")) else f"{each}." for each in (*found, *hint))
 
 
 def load_topology(path: StrPath) -> Topology:
     try:
         return Topology.model_validate_json(read_text(path, bytes_max=TOPOLOGY_BYTES_MAX).text)
     except ValidationError as error:
-        raise CounterpointError(
-            f"This is not a topology: {problems_of(error)}. Correct it.", Place(str(path))
-        ) from None
+        raise CounterpointError(f"This is not a topology: {problems_of(error)}", Place(str(path))) from None

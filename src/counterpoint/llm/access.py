@@ -87,6 +87,8 @@ class Metered(WrapperModel):
     ) -> ModelResponse:
         self._check_budget()
         self._started += 1
+        if model_settings and (wanted := model_settings.get("max_tokens")):
+            model_settings = {**model_settings, "max_tokens": min(wanted, self.budget.tokens_max - self._total.tokens)}
         try:
             async with asyncio.timeout(self._deadline - time.monotonic()):
                 response = await self._patiently(messages, model_settings, model_request_parameters)

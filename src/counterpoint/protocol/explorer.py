@@ -179,6 +179,11 @@ class Explorer:
                 f"{self._name} {problem}: {self._describe(worst)} has taken {len(values[worst]):,} values. "
                 "Give it a small bound, as in `for _ in range(3)`, or stop reading it."
             )
+            if any(isinstance(node.step, Receive) for node in self._nodes):
+                message += (
+                    " An agent is compiled alone, as if any message that it accepts could come at any time. So keep "
+                    "what it has heard in a set, and not in a count or a list."
+                )
         return self._module.source.error(self._nodes[-1].site, message)
 
     def _describe(self, register: Register) -> str:
