@@ -18,7 +18,7 @@ def test_a_prompt_gives_role_peers_resources_and_procedure(tmp_path):
     assert text.partition("## Your procedure\n\n")[2].partition("\n\n")[0].splitlines() == [
         "- Repeat:",
         "  - While holding `doc`:",
-        '    - Do the work "draft-{i}": "Write or revise your section.". It needs `doc`.',
+        '    - Do the work "draft-{i}": "Write or revise your section." It needs `doc`.',
         '  - Send "draft" to `editor`.',
         '  - Receive "accept" or "revise" from `editor`. If its label is "accept":',
         "    - Leave the loop.",

@@ -114,18 +114,18 @@ class Search:
         moves = []
         for number in numbers:
             words = list(self.graph.words(number))
-            for move in self._semantics.moves(state):
-                where = self.layout.places[move.agent]
-                edges = self._semantics.node(state, move.agent).edges
-                if move.outcome in edges and edges[move.outcome] != words[where.word] >> where.shift & where.mask:
-                    continue  # Cheaper than the comparison below.
-                if self.layout.encode(following := self._semantics.apply(state, move)) == words:
-                    break
-            else:
-                raise AssertionError("The kernel took a step that the step function does not allow.")
-            moves.append(move)
-            state = following
+            fitting = [move for move in self._semantics.moves(state) if self._could_lead_to(state, move, words)]
+            if len(fitting) > 1:  # Packing a whole state is slow, so only this pays for it.
+                fitting = [move for move in fitting if self.layout.encode(self._semantics.apply(state, move)) == words]
+            assert fitting, "The kernel took a step that the step function does not allow."
+            moves.append(fitting[0])
+            state = self._semantics.apply(state, fitting[0])
         return tuple(moves), state
+
+    def _could_lead_to(self, state: State, move: Move, words: list[int]) -> bool:
+        where, agent = self.layout.places[move.agent], self._semantics.protocol.agents[move.agent]
+        target = self._semantics.node(state, move.agent).edges.get(move.outcome, agent.crashed_place)
+        return target == words[where.word] >> where.shift & where.mask
 
     def _explore(self, jobs: int, progress: Callable[[Progress], None] | None) -> None:
         graph, reported = self.graph, self._began

@@ -17,6 +17,14 @@ _RESULTS = {
     "release": "None",
     "put": "None",
 }
+_FAILURES = {
+    "work": "the work failed",
+    "decide": "your answer is False",
+    "receive": "no message came",
+    "acquire": "you did not get it",
+    "acquire_any": "you got none",
+    "take": "you got none",
+}
 _RELATIONS = {
     ast.Eq: "is",
     ast.NotEq: "is not",
@@ -94,9 +102,28 @@ def _steps(node: ast.AST) -> str:
     """A sentence for each step within an expression, in the order of evaluation."""
     if isinstance(node, ast.BoolOp | ast.IfExp):
         first, *rest = node.values if isinstance(node, ast.BoolOp) else (node.test, node.body, node.orelse)
-        return _steps(first) + "".join(f"If it is needed: {_steps(each)}" for each in rest if _steps(each))
+        gates = [_condition(first), _negation(first)] if isinstance(node, ast.IfExp) else _gates(node)
+        later = (f"Only if {gate}: {_steps(each)}" for gate, each in zip(gates, rest, strict=True) if _steps(each))
+        return _steps(first) + "".join(later)
     inner = "".join(map(_steps, ast.iter_child_nodes(node)))
     return f"{inner}{_step(node)} " if isinstance(node, ast.Call) and _is_step(node) else inner
+
+
+def _gates(node: ast.BoolOp) -> list[str]:
+    """For each operand after the first, when it is evaluated."""
+    passed = [(_condition if isinstance(node.op, ast.And) else _negation)(each) for each in node.values]
+    return [" and ".join(passed[:count]) for count in range(1, len(passed))]
+
+
+def _negation(node: ast.expr) -> str:
+    match node:
+        case ast.UnaryOp(ast.Not(), operand):
+            return _condition(operand)
+        case ast.Call(ast.Name(verb)) if verb in _FAILURES:
+            return _FAILURES[verb]
+        case ast.Compare() | ast.BoolOp():
+            return f"it is not so that ({_condition(node)})"
+    return f"{_value(node)} is false/0/empty"
 
 
 def _step(call: ast.Call) -> str:
@@ -113,7 +140,8 @@ def _step(call: ast.Call) -> str:
         needs = [f" It needs {_value(named['uses'])}."] if "uses" in named else []
         needs += [f" It comes after {_value(named['after'])}."] if "after" in named else []
         fails = " It may fail." if "may_fail" in named and _value(named["may_fail"]) != "False" else ""
-        return f"Do the work {first}{''.join(f': {each}' for each in rest)}.{''.join(needs)}{fails}"
+        head = f"Do the work {first}{''.join(f': {each}' for each in rest)}"
+        return f"{head}{'' if head[-2:-1] == '.' else '.'}{''.join(needs)}{fails}"
     return {
         "decide": f"Decide {first}: {listing(rest, 'or') or 'True or False'}.",
         "send": f"Send {''.join(rest)} to {first}.",
@@ -129,7 +157,7 @@ def _step(call: ast.Call) -> str:
 def _condition(node: ast.expr) -> str:
     match node:
         case ast.UnaryOp(ast.Not(), operand):
-            return f"it is not so that {_condition(operand)}"
+            return _negation(operand)
         case ast.BoolOp(connective, values):
             parts = (f"({_condition(each)})" if isinstance(each, ast.BoolOp) else _condition(each) for each in values)
             return (" and " if isinstance(connective, ast.And) else " or ").join(parts)
@@ -142,7 +170,7 @@ def _condition(node: ast.expr) -> str:
     return (
         _value(node)
         if _is_step(node) or isinstance(node, ast.Compare)
-        else f"{_value(node)} is true, or not 0 or empty"
+        else f"{_value(node)} is true/non-zero/non-empty"
     )
 
 
@@ -152,6 +180,8 @@ def _value(node: ast.expr) -> str:
             return f'"{" ".join(text.split())}"'
         case ast.Constant(value):
             return str(value)
+        case ast.Starred(inner):
+            return f"each of {_value(inner)}"
         case ast.JoinedStr():
             return f'"{ast.unparse(node)[2:-1]}"'
         case ast.Call(ast.Name(verb)) if verb in _RESULTS:

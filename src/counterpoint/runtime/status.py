@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from counterpoint.protocol.narration import awaited, describe
-from counterpoint.protocol.steps import Acquire, Decide, End, Plain, Receive, Release, Send
+from counterpoint.protocol.steps import Acquire, Decide, End, Plain, Receive, Release, Send, Work
 from counterpoint.runtime.ledger import Ledger
 from counterpoint.runtime.monitor import Monitor
 
@@ -53,8 +53,10 @@ def _agent(monitor: Monitor, number: int, silence: float | None) -> AgentStatus:
         state, text = "waiting", f"waits for {awaited(protocol, step)}"
     elif isinstance(step, Decide):
         text = f"decides: {step.question}"
+    elif isinstance(step, Work):
+        text = f"is at work on {step.name}"
     else:
-        text = ("" if step.verb == "work" else "next ") + describe(protocol, step, outcomes[0])
+        text = f"next {describe(protocol, step, outcomes[0])}"
     return AgentStatus(
         agent=protocol.agents[number].name,
         state=state,

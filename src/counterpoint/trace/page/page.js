@@ -4,6 +4,7 @@ const ROW = 34, MARGIN = 44, GAP = 40, BOX = 24, CHARACTER = 7.4, CHARACTERS_MAX
 const byId = (id) => document.getElementById(id);
 let steps = [];   // One for each row: its event, and the shapes that appear with it.
 let current = 0;
+let live = false;
 let hidden = 0;   // The steps of a long run that come before the first row.
 
 function shape(parent, tag, attributes, text) {
@@ -113,7 +114,7 @@ function select(row) {
   lines[event.line - 1]?.classList.add("current");
   for (const [pane, element] of [["source", lines[event.line - 1]], ["diagram", shapes[0]]]) reveal(byId(pane), element);
   const taken = steps.filter((step) => !step.event.waiting).length;
-  byId("position").value = `${event.waiting ? "At the end" : `Step ${hidden + current + 1} of ${hidden + taken}`}: ${event.agent} ${event.text}`;
+  byId("position").value = `${event.waiting ? (live ? "Now" : "At the end") : `Step ${hidden + current + 1} of ${hidden + taken}`}: ${event.agent} ${event.text}`;
   const detail = event.detail ?? steps[event.origin]?.event.detail;
   byId("detail").hidden = !detail;
   byId("detail").textContent = detail ?? "";
@@ -135,6 +136,7 @@ function show(data) {
   const follows = current >= steps.length - 1;
   current += hidden - (data.hidden ?? 0);
   hidden = data.hidden ?? 0;
+  live = data.live ?? false;
   document.title = `${data.status}: ${data.title}`;
   byId("title").textContent = data.title;
   byId("status").textContent = data.status;
