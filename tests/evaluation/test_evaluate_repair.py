@@ -81,6 +81,11 @@ def test_kind_makes_the_mistake_that_it_is_named_for(kind):
     assert TEAM not in texts(TEAM, kind)
 
 
+def test_failure_is_also_ignored_through_a_variable():
+    text = "@agent\ndef a():\n    ok = work('w', may_fail=True)\n    send(b, 'yes' if ok else 'no')\n"
+    assert texts(text, "ignored failure") == ["@agent\ndef a():\n    work('w', may_fail=True)\n    send(b, 'yes')\n"]
+
+
 def test_wrong_peer_and_swapped_lines():
     def team(*lines):
         body = textwrap.indent("\n".join(lines), "    ")

@@ -57,13 +57,29 @@ def _without_handling(function: ast.FunctionDef, label: ast.expr) -> Change:
 
 def ignored_failure(draft: Draft) -> Iterator[Change]:
     """Work that may fail, or a step that may time out, is taken to succeed."""
-    for node in draft.nodes(ast.stmt):
-        if not isinstance(node, ast.If | ast.While):
+    for step in draft.calls("work", "acquire", "take"):
+        if not (keyword(step, "may_fail") or keyword(step, "timeout")):
             continue
-        negated = isinstance(node.test, ast.UnaryOp)
-        step = node.test.operand if isinstance(node.test, ast.UnaryOp) else node.test
-        if keyword(step, "may_fail") or keyword(step, "timeout"):
-            yield {node: [ast.Expr(step), *(node.orelse if negated else node.body)]}
+        match draft.parents[step]:
+            case ast.Assign([ast.Name(name)]) as statement:
+                uses = [each for each in draft.nodes(ast.Name) if each.id == name and isinstance(each.ctx, ast.Load)]
+                own = [each for each in uses if draft.function_of(each) is draft.function_of(step)]
+                yield {statement: ast.Expr(step), **dict(_taken_for_true(draft, each) for each in own)}
+            case ast.If() | ast.While() | ast.UnaryOp():
+                test, kept = _taken_for_true(draft, step)
+                if isinstance(kept, list):
+                    yield {test: [ast.Expr(step), *kept]}
+
+
+def _taken_for_true(draft: Draft, result: ast.expr) -> tuple[ast.AST, ast.expr | list[ast.stmt]]:
+    """The code that looks at a result, and what is left of it if that is always true."""
+    parent = draft.parents[result]
+    negated = isinstance(parent, ast.UnaryOp)
+    test = parent if negated else result
+    choice = draft.parents[test]
+    if isinstance(choice, ast.If | ast.While | ast.IfExp) and choice.test is test:
+        return choice, choice.orelse if negated else choice.body
+    return result, ast.Constant(True)
 
 
 def late_message(draft: Draft) -> Iterator[Change]:
