@@ -37,7 +37,7 @@ def test_no_acknowledged_step_is_lost_and_none_happens_twice(db, start, tmp_path
             launch(name)
         for _ in seeds(20):
             steps = run.status().steps
-            eventually(lambda steps=steps: run.status().steps > steps)  # So that each kill lands in a busy run.
+            eventually(lambda steps=steps: run.status().steps > steps + 12)  # So that each kill lands in a busy run.
             time.sleep(rng.uniform(0, 0.05))
             victim = rng.choice([*names, "server", "server"])
             assert processes[victim].is_alive()

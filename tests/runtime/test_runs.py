@@ -277,3 +277,18 @@ def test_bad_input_leaves_the_run_intact(start, call, message):
     with pytest.raises(CounterpointError, match=message):
         call(run)
     assert run.agent("writer").work("write").status == "ok"
+
+
+def test_next_honours_its_key(start):
+    run = start("parts = Stock(0)\n@agent\ndef a():\n    take(parts, 0)\n    take(parts, 0)")
+    assert [verbs(run.agent("a").step("next", key="k")) for _ in range(2)] == [["take (timeout)"]] * 2
+    assert run.status().steps == 1
+
+
+def test_a_timeout_does_not_run_during_a_halt(start):
+    run = start("@agent\ndef a():\n    receive(a, timeout=1)")
+    run.agent("a").next(wait=0)
+    run.halt("lunch")
+    time.sleep(1.05)
+    run.resume()
+    assert run.agent("a").next(wait=0).taken == ()

@@ -146,3 +146,9 @@ def test_a_real_model_makes_real_tool_calls(sqlite, tmp_path):
     assert report["usage"]["output_tokens"] > 0
     (tmp_path / "log").write_text(cli("log", report["run"]).stdout)
     assert json.loads(cli("audit", tmp_path / "pair.py", tmp_path / "log", "--json").stdout)["verdict"] == "conforms"
+
+
+def test_a_reply_that_the_budget_cut_short_is_no_crash(start, tmp_path):
+    cut_short = FunctionModel(lambda messages, info: ModelResponse([], finish_reason="length"))
+    status = play(start(FILES, crashes=1), cut_short, workdir=tmp_path, budget=Budget(tokens_max=50)).status
+    assert (status.status, status.agents[0].state) == ("halted", "ready")

@@ -132,6 +132,7 @@ def test_the_time_that_the_server_is_down_does_not_count(start):
     run = start("stream.py", lease=2, humans=["indexer"])
     with counterpoint.Run(Store(), run.id, serving=True) as server:
         server.agent("crawler").next()
+    run.objection_to_write("crawler", "any.md")  # As a hook beside the server would.
     time.sleep(2.3)
     assert run.status().status == "running"
     with counterpoint.Run(Store(), run.id, serving=True) as server, server.watched():
@@ -180,18 +181,20 @@ def test_start_status_log_and_audit(sqlite, tmp_path):
         ("link/a.md", True),
         ("db/x/y.sql", True),
         ("deep/er/secret", True),
+        ("app/[id].tsx", True),
+        ("src/a.js", True),
+        ("out.txt", True),
         ("doc/inner/a.txt", False),
         ("document.md", False),
         ("../doc/a.md", False),
     ],
 )
 def test_guard_answers_for_other_hosts(start, tmp_path, path, is_locked):
-    run = start(
-        "lock = Lock(files=['doc/*.md', 'db', '**/secret'])\n@agent\ndef a():\n    with lock:\n        work('x')"
-    )
+    globs = ["doc/*.md", "db", "**/secret", "app/[id].tsx", "src/*.{py,js}", "/out.txt"]
+    run = start(f"lock = Lock(files={globs})\n@agent\ndef a():\n    with lock:\n        work('x')", workdir=tmp_path)
     (tmp_path / "link").symlink_to("doc")
     words, call = ["guard", run.id, "a", "--workdir", tmp_path], {"tool_input": {"file_path": str(tmp_path / path)}}
     assert cli(*words, path).exit_code == is_locked
-    assert cli(*words, "--hook", input=json.dumps(call)).exit_code == 2 * is_locked
+    assert cli(*words[:3], "--hook", input=json.dumps(call)).exit_code == 2 * is_locked
     run.agent("a").next()
     assert cli(*words, path).exit_code == 0

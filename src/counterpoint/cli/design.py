@@ -61,7 +61,7 @@ def _read_task(task: str) -> str:
         if sys.stdin.isatty():
             raise CounterpointError("There is no task. Give its text or a file, or pipe it in.")
         return decode(sys.stdin.buffer.read(TASK_BYTES_MAX + 1), "standard input", bytes_max=TASK_BYTES_MAX).text
-    is_path = os.path.exists(task) or len(task.split()) == 1 or task.endswith((".md", ".txt"))  # noqa: PTH110
+    is_path = os.path.exists(task) or len(task.split()) == 1  # noqa: PTH110
     return read_text(task, bytes_max=TASK_BYTES_MAX).text if is_path else task
 
 

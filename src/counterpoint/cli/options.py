@@ -47,7 +47,7 @@ db = click.option(
     "--db", metavar="PATH|URL", help="Where runs are kept. Default: $COUNTERPOINT_DB, or .counterpoint/runs.db."
 )
 workdir = click.option(
-    "--workdir", type=PATH, default=".", metavar="DIR", help="The agents' folder. Default: this one."
+    "--workdir", type=PATH, metavar="DIR", help="The agents' folder. Default: where the run was started."
 )
 rounds_max = click.option(
     "--rounds-max", type=click.IntRange(1), default=5, metavar="N", help="The most proposals of the model. Default: 5."

@@ -38,7 +38,6 @@ def run_command(
     seed: int,
     steps_max: int,
     access: dict[str, Any],
-    workdir: Path,
     resume: str | None,
     transcript: Path | None,
     as_json: bool,
@@ -64,7 +63,7 @@ def run_command(
         return Exit.FAULT
     warn(f"Run {run.id}. If it stops, go on with --resume {run.id}.")
     with run, progress_line(lambda status: count(status.steps, "step")) as progress:
-        result = counterpoint.play(run, workdir=workdir, progress=None if run.humans else progress, **access)
+        result = counterpoint.play(run, workdir=flags["workdir"], progress=None if run.humans else progress, **access)
     if transcript:
         write_atomically(transcript, "".join(f"{json.dumps(each)}\n" for each in result.transcript))
     if as_json:

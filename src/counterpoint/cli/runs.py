@@ -43,6 +43,7 @@ def prompts_command(file: Path, out: Path | None, as_json: bool, constants: dict
 @options.strict
 @options.timeouts
 @options.team
+@options.workdir
 @options.limits
 def start_command(file: Path, as_json: bool, constants: dict[str, Any], **flags: Any) -> Exit:
     """Check a protocol, start a run of it, and print the run's id."""

@@ -57,7 +57,7 @@ def _show(reply: Reply) -> None:
     for name, result in (reply.next.inputs or {}).items():
         say(f"result: {printable(f'{name} {json.dumps(result, ensure_ascii=False)}')}")
     if reply.message:
-        say(f"{paint('refused:', 'red')} {printable(reply.message)}")
+        say(f"{paint('refused:' if reply.status == 'refused' else 'note:', 'red')} {printable(reply.message)}")
     say(f"{paint('pending:', 'yellow') if reply.status == 'pending' else 'next:'} {printable(reply.next.text)}")
 
 
@@ -72,11 +72,12 @@ def _show(reply: Reply) -> None:
     "--hook", is_flag=True, help="Read a host's tool call on stdin, and refuse with exit code 2, as hooks must."
 )
 def guard_command(
-    run_id: str, agent: str, paths: tuple[str, ...], db: str | None, workdir: Path, as_json: bool, hook: bool
+    run_id: str, agent: str, paths: tuple[str, ...], db: str | None, workdir: Path | None, as_json: bool, hook: bool
 ) -> Exit:
     """Say whether an agent may write these files now. Exits with 1 if not."""
     if not (paths := _paths_in_tool_call() if hook else paths):
         raise CounterpointError("No file is named. Give a path, or pass a tool call with `file_path` to --hook.")
+    paths = paths if workdir else tuple(str(Path.cwd() / path) for path in paths)
     with counterpoint.open_run(run_id, db=db) as run:
         objections = [each for path in paths if (each := run.objection_to_write(agent, path, workdir=workdir))]
     if as_json:

@@ -85,7 +85,7 @@ class Metered(WrapperModel):
         model_settings: ModelSettings | None,
         model_request_parameters: ModelRequestParameters,
     ) -> ModelResponse:
-        self._check_budget()
+        self.check_budget()
         self._started += 1
         if model_settings and (wanted := model_settings.get("max_tokens")):
             model_settings = {**model_settings, "max_tokens": min(wanted, self.budget.tokens_max - self._total.tokens)}
@@ -103,7 +103,7 @@ class Metered(WrapperModel):
         self.transcript.append(json.loads(scrub(json.dumps(exchange, default=str, ensure_ascii=False))))
         return response
 
-    def _check_budget(self) -> None:
+    def check_budget(self) -> None:
         budget, total = self.budget, self._total
         if budget.cost_max is not None and total.cost is None:
             raise BudgetExceededError(

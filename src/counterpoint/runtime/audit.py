@@ -13,6 +13,7 @@ from counterpoint.runtime.entries import LOG_FORMAT, LOG_VERSION, Entry, Header
 from counterpoint.runtime.monitor import Monitor, Refusal
 
 LOG_BYTES_MAX = 500_000_000
+_STEP_KEYS = ("kind", "agent", "verb", "arguments", "outcome")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +58,10 @@ def audit(
             if monitor is None and isinstance(data, dict) and "format" in data:
                 header = _header(data)
                 continue
-            action = Entry.from_json(data).action
+            # Of a log from elsewhere only the steps matter, whatever it calls a time or a key.
+            action = Entry.from_json(
+                {key: data[key] for key in _STEP_KEYS if key in data} if isinstance(data, dict) else data
+            ).action
         except (ValueError, TypeError, SyntaxError) as error:
             raise CounterpointError(
                 f"This is not a line of a log: {error}. Correct it.", Place(str(log), line)

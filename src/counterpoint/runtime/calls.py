@@ -37,6 +37,7 @@ FORMS = {
     "put": ("put [NAME]", 0, 1),
     "give_up": ("give_up [REASON]", 0, 1),
 }
+_CHOICES = ("work", "decide", "send")
 _ANSWERS = {"true": "True", "yes": "True", "false": "False", "no": "False"}
 
 
@@ -94,6 +95,7 @@ class Call:
         self._key = request.key or f"auto-{secrets.token_hex(8)}"
         self._may_be_stored = request.key is not None
         self._asking = request.verb != "next"
+        self._next_key = None if self._asking else request.key  # It goes on the first step that `next` takes.
         self._accepted = False
         self._taken: list[Action] = []
         self._freed: set[int] = set()
@@ -198,10 +200,11 @@ class Call:
             answer = replace(request, arguments=tuple(_ANSWERS.get(each.lower(), each) for each in request.arguments))
             same = (request.names(action) or answer.names(action)) and stored.payload == request.payload
         if not same:
-            raise CounterpointError(
-                f"The key {self._key!r} was used for another call ({action}). Use a new key for each."
-            )
+            raise self._key_reused(action)
         return self._done(action)
+
+    def _key_reused(self, action: Action | None) -> CounterpointError:
+        return CounterpointError(f"The key {self._key!r} was used for another call ({action}). Use a new key for each.")
 
     def _accept(self, entry: Entry) -> Reply | None:
         if not self._journal.append(replace(entry, key=self._key, payload=self._request.payload)):
@@ -212,18 +215,23 @@ class Call:
     def _done(self, action: Action | None) -> Reply | None:
         self._asking, self._accepted = False, True
         self._taken += [action] if action else []
-        return None if self._request.then_next else self._reply("ok")
+        return None if self._request.then_next else self._stopped() or self._reply("ok")
 
     def _advance(self) -> Reply | Blocked | None:
         """Work on the next step that holds no choice."""
         if stopped := self._stopped():
             return stopped
         journal, monitor, step = self._journal, self._journal.ledger.monitor, self._node.step
+        if self._next_key and (stored := journal.store.entry_with_key(journal.run, self.agent, self._next_key)):
+            if not stored.action or stored.action.verb in _CHOICES:
+                raise self._key_reused(stored.action)
+            self._taken.append(stored.action)
+            return self._reply("ok" if step.verb in (*_CHOICES, "finish") else "pending")
         if unclaimed := journal.ledger.seats[self.agent].unclaimed:
             if journal.append(Entry(kind="claim", agent=self.agent, origin=unclaimed)):
                 self._taken += filter(None, [journal.entry(unclaimed).action])
             return None
-        if step.verb in ("work", "decide", "send", "finish"):
+        if step.verb in (*_CHOICES, "finish"):
             return self._reply("ok")
         timed_out = bool(self._taken) and self._taken[-1].outcome == "timeout"
         retakes = isinstance(step, Acquire) and not self._freed.isdisjoint(step.resources)
@@ -240,7 +248,7 @@ class Call:
             if seat.waiting_from is None:
                 journal.append(Entry(kind="wait", agent=self.agent))
                 return None
-            left = seat.waiting_since + timeout - journal.now()
+            left = max(seat.waiting_since, journal.ledger.resumed) + timeout - journal.now()
             if not moves or left > 0:
                 return Blocked(left if moves else None)
         if rival := self._older_waiter(moves):
@@ -249,7 +257,8 @@ class Call:
         entry = self._pick(moves)
         if self._asking:
             return self._accept(entry)
-        if journal.append(entry) and entry.action:
+        if journal.append(replace(entry, key=self._next_key)) and entry.action:
+            self._next_key = None
             self._taken.append(entry.action)
             self._freed.update([step.resource] if isinstance(step, Release) else [])
         return None

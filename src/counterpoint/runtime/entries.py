@@ -31,6 +31,8 @@ class Header:
     lease_seconds: float
     humans: list[str] = field(default_factory=list)
     task: str = ""
+    workdir: str = "."
+    """Where the globs of `Lock(files=...)` start."""
     started: float
 
     def values(self) -> dict[str, Any]:
@@ -89,11 +91,20 @@ class Entry:
             if outcome not in _OUTCOMES:
                 raise ValueError(f'"outcome" must be one of {", ".join(_OUTCOMES)}')
             action = Action(data["agent"], data["verb"], tuple(arguments), outcome)
-        return cls(kind=kind, action=action, **{name: data[name] for name in _PLAIN_FIELDS if name in data})
+        fields = {name: data[name] for name in _FIELD_TYPES if data.get(name) is not None}
+        for name in (name for name, value in fields.items() if not isinstance(value, _FIELD_TYPES[name])):
+            raise ValueError(f'"{name}" cannot be {str(fields[name])[:40]!r}')
+        return cls(kind=kind, action=action, **fields)
 
 
 _KINDS, _OUTCOMES = get_args(EntryKind), get_args(ActionOutcome)
-_PLAIN_FIELDS = ("seq", "time", "agent", "payload", "key", "origin", "among", "granted", "reason")
+_FIELD_TYPES: dict[str, type | tuple[type, ...]] = {
+    **dict.fromkeys(("seq", "origin", "among"), int),
+    **dict.fromkeys(("agent", "key", "reason"), str),
+    "time": (int, float),
+    "granted": bool,
+    "payload": object,
+}
 
 
 def as_stored(payload: Any) -> Any:

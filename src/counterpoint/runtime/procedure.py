@@ -19,7 +19,6 @@ _RESULTS = {
 }
 _FAILURES = {
     "work": "the work failed",
-    "decide": "your answer is False",
     "receive": "no message came",
     "acquire": "you did not get it",
     "acquire_any": "you got none",
@@ -119,6 +118,8 @@ def _negation(node: ast.expr) -> str:
     match node:
         case ast.UnaryOp(ast.Not(), operand):
             return _condition(operand)
+        case ast.Call(ast.Name("decide")):
+            return f"{_value(node)} is False"
         case ast.Call(ast.Name(verb)) if verb in _FAILURES:
             return _FAILURES[verb]
         case ast.Compare() | ast.BoolOp():
@@ -164,7 +165,7 @@ def _condition(node: ast.expr) -> str:
         case ast.Compare(left, [relation], [right]) if type(relation) in _RELATIONS:
             return f"{_value(left)} {_RELATIONS[type(relation)]} {_value(right)}"
         case ast.Call(ast.Name("decide")):
-            return "your answer is True"
+            return f"{_value(node)} is True"
         case ast.Call(ast.Name("receive")):
             return "a message came"
     return (
@@ -184,6 +185,8 @@ def _value(node: ast.expr) -> str:
             return f"each of {_value(inner)}"
         case ast.JoinedStr():
             return f'"{ast.unparse(node)[2:-1]}"'
+        case ast.Call(ast.Name("decide"), [question, *_]):
+            return f"your answer to {_value(question)}"
         case ast.Call(ast.Name(verb)) if verb in _RESULTS:
             return _RESULTS[verb]
         case ast.Attribute(owner, field) if _is_step(owner):

@@ -117,7 +117,8 @@ def _next_step(journal: Journal, agent: str) -> NextStep:
             )
         case Send(to, label):
             details = {"to": protocol.agents[to].name, "label": label}
-            text = f"Send {label} to {protocol.agents[to].name}."
+            full = "" if monitor.allowed(agent) else " Its inbox is full, so repeat the send while it answers pending."
+            text = f"Send {label} to {protocol.agents[to].name}.{full}"
         case Receive() | Acquire():
             text = f"Call next, which waits for {awaited(protocol, step)}."
         case End(verb):

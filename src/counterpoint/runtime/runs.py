@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import asdict
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from counterpoint.errors import CounterpointError
@@ -55,6 +56,7 @@ def start(
     lease: float = LEASE_SECONDS,
     humans: Iterable[str] = (),
     task: str = "",
+    workdir: StrPath | None = None,
     progress: "Callable[[Progress], None] | None" = None,
 ) -> "Run":
     """Check a protocol, and store a new run of it. The flags are those of `check`, and bind the run.
@@ -64,6 +66,7 @@ def start(
         lease: The seconds for which an agent may be silent.
         humans: The agents that people play, who have no lease.
         task: What the team is to do. It becomes part of every agent's prompt.
+        workdir: Where the globs of `Lock(files=...)` start. By default, the current folder.
 
     Raises:
         NotVerifiedError: The check found a violation, or was inconclusive.
@@ -89,6 +92,7 @@ def start(
         lease_seconds=lease,
         humans=humans,
         task=task,
+        workdir=str(Path(workdir or ".").absolute()),
         started=store.database.now(),
     )
     run = f"{stem(protocol)[:24]}-{secrets.token_hex(5)}"
@@ -133,6 +137,10 @@ class Run:
     @property
     def humans(self) -> tuple[str, ...]:
         return tuple(self._journal.header.humans)
+
+    @property
+    def workdir(self) -> Path:
+        return Path(self._journal.header.workdir)
 
     @property
     def db(self) -> str:
@@ -191,12 +199,12 @@ class Run:
                 if self._journal.append(entry):
                     return
 
-    def objection_to_write(self, agent: str, path: StrPath, *, workdir: StrPath = ".") -> str | None:
-        """Why an agent may not write a file now, or `None`. The globs of `Lock(files=...)` start at `workdir`."""
+    def objection_to_write(self, agent: str, path: StrPath, *, workdir: StrPath | None = None) -> str | None:
+        """Why an agent may not write a file now, or `None`. Globs and a relative `path` start at the work folder."""
         with self._journal.lock:
             self._journal.refresh()
-            objection = objection_to_write(self._journal.ledger.monitor, agent, path, workdir)
-            self._leases.renew(agent)
+            objection = objection_to_write(self._journal.ledger.monitor, agent, path, workdir or self.workdir)
+            self._journal.store.prolong(self.id, agent, self._journal.now())
             return objection
 
     def watched(self) -> AbstractContextManager[None]:

@@ -23,10 +23,12 @@ _ADVICE = {
 class Sqlite:
     def __init__(self, path: Path, *, create: bool) -> None:
         self.name, self.address = str(path), str(path.absolute())
-        if not create and not path.exists():
-            raise StoreError("There is no database here. Name yours with --db, or start a run.", Place(self.name))
         with self._errors():
             if not path.exists():
+                if not create:
+                    raise StoreError(
+                        "There is no database here. Name yours with --db, or start a run.", Place(self.name)
+                    )
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.touch(mode=0o600)  # It holds the agents' mail, and the secret behind their tokens.
             self._connection = sqlite3.connect(path, _BUSY_SECONDS_MAX, isolation_level=None, check_same_thread=False)

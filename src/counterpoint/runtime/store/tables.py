@@ -147,6 +147,10 @@ class Store:
             *(run, agent, lease.renewed, int(lease.served)),
         )
 
+    def prolong(self, run: str, agent: str, now: float) -> None:
+        """Renew a lease, without changing how its agent is known to connect."""
+        self._execute("UPDATE counterpoint_leases SET renewed = ? WHERE run = ? AND agent = ?", now, run, agent)
+
     def leases(self, run: str) -> dict[str, Lease]:
         rows = self._execute("SELECT agent, renewed, served FROM counterpoint_leases WHERE run = ?", run)
         return {agent: Lease(renewed, bool(served)) for agent, renewed, served in rows}

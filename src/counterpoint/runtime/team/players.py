@@ -12,10 +12,9 @@ from pydantic import Field
 from pydantic_ai import Agent, ModelRetry, ToolOutput, UsageLimits
 from pydantic_ai.exceptions import AgentRunError
 from pydantic_ai.messages import ModelMessage
-from pydantic_ai.models import Model
 
 from counterpoint.errors import CounterpointError
-from counterpoint.llm.access import scrub
+from counterpoint.llm.access import Metered, scrub
 from counterpoint.runtime.participants import AsyncParticipant
 from counterpoint.runtime.replies import NextStep, Reply
 from counterpoint.runtime.store import StoreError
@@ -23,7 +22,6 @@ from counterpoint.runtime.tools import for_model
 from counterpoint.trace.terminal import printable
 
 _REFUSALS_MAX = 5
-_REQUESTS_PER_STEP_MAX = 40
 _TURNS_KEPT = 12
 _TOKENS_PER_REPLY_MAX = 8_000
 
@@ -39,7 +37,7 @@ class ModelPlayer:
     """The runtime calls `next`, so the model is asked only when there is work, a decision or a message."""
 
     def __init__(
-        self, agent: AsyncParticipant, model: Model, tools: list[Callable[..., str]], history: list[Any]
+        self, agent: AsyncParticipant, model: Metered, tools: list[Callable[..., str]], history: list[Any]
     ) -> None:
         self._agent, self._tools, self._model = agent, tools, model
         so_far = f"\n## Your last steps\n\n{json.dumps(history, ensure_ascii=False)}\n" if history else ""
@@ -57,9 +55,10 @@ class ModelPlayer:
         )
         history = [message for turn in self._turns[-_TURNS_KEPT:] for message in turn]
         try:
-            limits = UsageLimits(request_limit=_REQUESTS_PER_STEP_MAX)
+            limits = UsageLimits(request_limit=None)  # The team's budget is the only limit.
             result = await player.run(for_model(reply), message_history=history, usage_limits=limits)
         except AgentRunError as error:
+            self._model.check_budget()  # A reply that the budget cut short is no fault of the agent's.
             await self._agent.give_up(f"its model took no allowed step: {scrub(str(error))[:200]}")
         else:
             self._turns = [*self._turns[-_TURNS_KEPT:], result.new_messages()]

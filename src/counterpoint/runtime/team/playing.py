@@ -39,7 +39,7 @@ async def play_async(
     model: "str | Model | None" = None,
     *,
     base_url: str | None = None,
-    workdir: StrPath = ".",
+    workdir: StrPath | None = None,
     budget: Budget | None = None,
     progress: Callable[[RunStatus], None] | None = None,
 ) -> TeamResult:
@@ -52,16 +52,17 @@ async def play_async(
     from counterpoint.runtime.team.workspace import Workspace
 
     metered, terminal = connect(model, base_url=base_url, budget=budget), asyncio.Lock()
+    folder = Path(workdir or run.workdir)
     try:
-        Path(workdir).mkdir(parents=True, exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise CounterpointError(f"The work folder cannot be made: {error.strerror}.", Place(str(workdir))) from None
+        raise CounterpointError(f"The work folder cannot be made: {error.strerror}.", Place(str(folder))) from None
 
     async def take_turns(name: str) -> None:
         async with run.async_agent(name) as agent:
             player: HumanPlayer | ModelPlayer = HumanPlayer(agent, terminal)
             if name not in run.humans:
-                player = ModelPlayer(agent, metered, Workspace(run, name, Path(workdir)).tools(), run.history(name))
+                player = ModelPlayer(agent, metered, Workspace(run, name, folder).tools(), run.history(name))
             while not (reply := await agent.next()).finished and reply.reason != "crashed":
                 if reply.reason == "halted":
                     raise CounterpointError(reply.message or "")

@@ -23,7 +23,7 @@ class Workspace:
         return [self.list_files, self.read_file, self.write_file]
 
     def _inside(self, path: str) -> Path:
-        if "\0" in path or len(path) > 1_000:
+        if not path.isprintable() or len(path) > 1_000:
             raise CounterpointError("This is not a path. Name a file in the work folder.")
         target = Path(os.path.realpath(self._folder / path))
         if not target.is_relative_to(self._folder):
