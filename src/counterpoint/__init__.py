@@ -20,6 +20,10 @@ if TYPE_CHECKING:
     from counterpoint.designer.topology import load_topology as load_topology
     from counterpoint.errors import CounterpointError as CounterpointError
     from counterpoint.errors import ProtocolError as ProtocolError
+    from counterpoint.evaluation.design import evaluate_design as evaluate_design
+    from counterpoint.evaluation.repair import evaluate_repair as evaluate_repair
+    from counterpoint.evaluation.reports import Evaluation as Evaluation
+    from counterpoint.evaluation.runs import evaluate_runs as evaluate_runs
     from counterpoint.formats import export as export
     from counterpoint.formats.tracefix import import_workspace as import_workspace
     from counterpoint.guide import install_skills as install_skills
@@ -83,6 +87,10 @@ _EXPORTS = {
     "designer.results": ("DesignResult",),
     "guide": ("install_skills",),
     "repairer.rewriting": ("repair_with_model",),
+    "evaluation.design": ("evaluate_design",),
+    "evaluation.repair": ("evaluate_repair",),
+    "evaluation.reports": ("Evaluation",),
+    "evaluation.runs": ("evaluate_runs",),
     "trace": ("Event", "Trace", "Violation"),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

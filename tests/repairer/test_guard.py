@@ -2,7 +2,7 @@
 
 import pytest
 
-from counterpoint import Limits, loads
+from counterpoint import Limits, loads, repair
 from counterpoint.checker.survey import survey
 from counterpoint.protocol import Semantics
 from counterpoint.repairer.guard import Guard
@@ -151,3 +151,20 @@ def test_honest_rewrite_is_accepted(name):
     text = rewritten(HONEST[name])
     assert surveyed(text)[1].clean
     assert complaint(text) is None
+
+
+def test_a_retry_loop_is_not_cut_down_to_one_round():
+    text = """
+parts = Stock(2)
+@agent
+def maker():
+    while True:
+        take(parts)
+        if not decide("Again?"):
+            break
+    send(lead, "report")
+@agent
+def lead():
+    receive(maker, "report")
+"""
+    assert not repair(loads(text), budget=3).repaired

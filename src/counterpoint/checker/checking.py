@@ -86,12 +86,10 @@ def _judge(semantics: Semantics, findings: Findings, limits: Limits) -> CheckRes
 
 def _cannot_finish(semantics: Semantics, found: Counterexample, limits: Limits) -> bool:
     """Search afresh from the end of a trace, and find no state in which the agents stop by their own steps."""
-    states = replay(semantics, found.moves)
-    assert states
-    search = Search(semantics, limits, survey=True, start=states[-1])
-    search.tables.model.crashes = sum(
-        semantics.has_crashed(states[-1], agent) for agent in range(len(states[-1].places))
-    )
+    run = replay(semantics, found.moves)
+    assert run
+    search = Search(semantics, limits, survey=True, start=run.last)
+    search.tables.model.crashes = sum(semantics.has_crashed(run.last, agent) for agent in range(len(run.last.places)))
     search.explore()
     return not search.limit and not any(search.graph.store.settled[: len(search.graph)])
 

@@ -1,11 +1,12 @@
 """Replay a counterexample, and say in a sentence what went wrong."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import accumulate
 
-from counterpoint.checker.minimise import replay, shows
+from counterpoint.checker.minimise import Replay, replay, shows
 from counterpoint.checker.results import Counterexample
-from counterpoint.protocol import Kind, Semantics, State
+from counterpoint.protocol import Kind, Semantics
 from counterpoint.protocol.narration import agent_names, awaited, describe, listing, narrate, resource_names
 from counterpoint.protocol.steps import CRASHED, Acquire, Failure, Plain, Receive, Release, Send, Work
 from counterpoint.trace import Event, Listing, Trace, Violation
@@ -15,17 +16,17 @@ _CLAUSES_MAX = 8
 
 def explain(semantics: Semantics, found: Counterexample) -> Violation:
     moves, protocol = found.moves + found.loop, semantics.protocol
-    states = replay(semantics, moves)
-    assert states and shows(semantics, found, states[-1]), "The counterexample does not replay."
-    ending = _Ending(semantics, found, states, narrate(semantics, states, moves))
+    run = replay(semantics, moves)
+    assert run and shows(semantics, found, run.last), "The counterexample does not replay."
+    ending = _Ending(semantics, found, run, narrate(semantics, moves))
     events, waiting = ending.events, []
     if found.agent is not None:
-        node = semantics.node(states[-1], found.agent)
+        node = semantics.node(run.last, found.agent)
         text = describe(protocol, node.step, Plain.DONE)
         events = [*events, replace(ending.standing(found.agent, text), faulty=True)]
     elif found.kind in (Kind.DEADLOCK, Kind.LIVELOCK):
         for agent in ending.stuck():
-            step = semantics.node(states[-1], agent).step
+            step = semantics.node(run.last, agent).step
             waiting.append(ending.standing(agent, f"waits for {awaited(protocol, step)}"))
     elif found.kind is Kind.UNREAD_MESSAGE:
         unread = ending.unread_sendings()
@@ -38,17 +39,15 @@ def explain(semantics: Semantics, found: Counterexample) -> Violation:
         source=Listing(protocol.source.path, protocol.source.text),
     )
     culprits = [*(event for event in events if event.faulty), *waiting, *events[len(found.moves) :]]
-    line = semantics.goals_missed(states[-1])[0].line if found.kind is Kind.SKIPPED else culprits[0].line
+    line = semantics.goals_missed(run.last)[0].line if found.kind is Kind.SKIPPED else culprits[0].line
     return Violation(kind=found.kind.value, cause=ending.cause(), trace=trace, line=line)
 
 
 class _Ending:
-    def __init__(
-        self, semantics: Semantics, found: Counterexample, states: Sequence[State], events: list[Event]
-    ) -> None:
+    def __init__(self, semantics: Semantics, found: Counterexample, run: Replay, events: list[Event]) -> None:
         self.events = events
         self._semantics, self._protocol = semantics, semantics.protocol
-        self._found, self._states, self._last = found, states, states[-1]
+        self._found, self._nodes, self._last = found, run.nodes, run.last
         self._agents = range(len(self._last.places))
 
     def _name(self, agent: int) -> str:
@@ -63,11 +62,12 @@ class _Ending:
 
     def stuck(self) -> list[int]:
         """The agents that wait all through the end of the run."""
+        ending = list(accumulate(self._found.loop, self._semantics.apply, initial=self._last))
         return [
             agent
             for agent in self._agents
             if isinstance(self._semantics.node(self._last, agent).step, Send | Receive | Acquire)
-            and not any(self._semantics.outcomes(state, agent) for state in self._states[len(self._found.moves) :])
+            and not any(self._semantics.outcomes(state, agent) for state in ending)
         ]
 
     def unread_sendings(self) -> set[int]:
@@ -128,8 +128,8 @@ class _Ending:
 
     def _work_so_far(self) -> Iterator[tuple[int, Work, object]]:
         """The work of the run, latest first."""
-        for state, move in reversed(list(zip(self._states, self._found.moves, strict=False))):
-            if isinstance(step := self._semantics.node(state, move.agent).step, Work):
+        for node, move in reversed(list(zip(self._nodes, self._found.moves, strict=False))):
+            if isinstance(step := node.step, Work):
                 yield move.agent, step, move.outcome
 
     def _why_not_done(self, name: str) -> str | None:

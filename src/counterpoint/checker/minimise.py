@@ -1,46 +1,56 @@
 """Cut a counterexample down to the steps that matter."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 from counterpoint.checker.results import Counterexample
-from counterpoint.protocol import Fault, Kind, Move, Semantics, State
+from counterpoint.protocol import Fault, Kind, Move, Node, Semantics, State
 
-_REPLAYED_MOVES_MAX = 200_000
+_REPLAYED_MOVES_MAX = 100_000
 
 
-def replay(semantics: Semantics, moves: Iterable[Move], start: State | None = None) -> list[State] | None:
-    """The states of a run, the first included, or `None` if the step function does not allow it."""
-    states = [start or semantics.initial()]
+class Replay(NamedTuple):
+    """It keeps no state but the last: with a long queue, all of them would take quadratic memory."""
+
+    nodes: list[Node]
+    """The node at which each move was taken."""
+    last: State
+
+
+def replay(semantics: Semantics, moves: Iterable[Move], start: State | None = None) -> Replay | None:
+    """Take these moves, or return `None` if the step function does not allow one."""
+    nodes, state = [], start or semantics.initial()
     for move in moves:
-        if not semantics.allows(states[-1], move):
+        if not semantics.allows(state, move):
             return None
-        states.append(semantics.apply(states[-1], move))
-    return states
+        nodes.append(semantics.node(state, move.agent))
+        state = semantics.apply(state, move)
+    return Replay(nodes, state)
 
 
 def shows(semantics: Semantics, found: Counterexample, state: State) -> bool:
     """Whether a state has the counterexample's fault, or lies on its loop."""
     if not found.loop:
         return Fault(found.kind, found.agent) in semantics.faults(state)
-    states = replay(semantics, found.loop, state)
-    return states is not None and states[-1] == state
+    round_ = replay(semantics, found.loop, state)
+    return round_ is not None and round_.last == state
 
 
 def minimise(semantics: Semantics, found: Counterexample) -> Counterexample:
     """Drop steps for as long as the run still ends in the same fault at the same place."""
-    states = replay(semantics, found.moves)
-    assert states and shows(semantics, found, states[-1]), "The counterexample does not replay."
-    same = _same_fault(semantics, found, states[-1])
+    run = replay(semantics, found.moves)
+    assert run and shows(semantics, found, run.last), "The counterexample does not replay."
+    same = _same_fault(semantics, found, run.last)
     moves, budget = found.moves, _REPLAYED_MOVES_MAX
     improved = True
     while improved:
         improved = False
-        for candidate in _shorter(moves, states):
+        for candidate in _shorter(semantics, moves, run):
             budget -= len(candidate) + len(found.loop)
             if budget < 0:
                 break
-            if (replayed := replay(semantics, candidate)) and same(replayed[-1]):
-                moves, states, improved = candidate, replayed, True
+            if (shorter := replay(semantics, candidate)) and same(shorter.last):
+                moves, run, improved = candidate, shorter, True
                 break
     return found._replace(moves=moves)
 
@@ -64,15 +74,15 @@ def _same_fault(semantics: Semantics, found: Counterexample, last: State) -> Cal
     return same
 
 
-def _shorter(moves: tuple[Move, ...], states: Sequence[State]) -> Iterator[tuple[Move, ...]]:
+def _shorter(semantics: Semantics, moves: tuple[Move, ...], run: Replay) -> Iterator[tuple[Move, ...]]:
     """Runs without some last steps of one agent, or without a stretch that brings an agent back to where it was."""
     for agent in sorted({move.agent for move in moves}):
         own = [at for at, move in enumerate(moves) if move.agent == agent]
         sizes = dict.fromkeys([*(len(own) >> shift for shift in range(len(own).bit_length())), 2, 3, 4])
         stretches = [own[-size:] for size in sizes]
-        first_visits: dict[int, int] = {}
-        for index, at in enumerate([*own, len(moves)]):
-            first = first_visits.setdefault(states[at].places[agent], index)
+        first_visits: dict[Node, int] = {}
+        for index, node in enumerate([*(run.nodes[at] for at in own), semantics.node(run.last, agent)]):
+            first = first_visits.setdefault(node, index)
             if first < index:
                 stretches.append(own[first:index])
         for stretch in map(set, stretches):

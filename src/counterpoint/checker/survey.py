@@ -33,8 +33,8 @@ def survey(semantics: Semantics, limits: Limits, *, strict: bool) -> Survey:
     search.explore()
     tables, found = search.tables, search.counterexample(strict=strict)
     at_fault = list(tables.nodes_at_fault())
-    if found and found.kind is Kind.LIVELOCK and (states := replay(semantics, found.moves)):
-        standing = ((agent, semantics.node(states[-1], agent)) for agent in range(len(states[-1].places)))
+    if found and found.kind is Kind.LIVELOCK and (run := replay(semantics, found.moves)):
+        standing = ((agent, semantics.node(run.last, agent)) for agent in range(len(run.last.places)))
         at_fault += [(agent, node) for agent, node in standing if not node.is_end]
     return Survey(
         taken=list(tables.edges_taken()),

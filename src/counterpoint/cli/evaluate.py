@@ -65,3 +65,18 @@ def runs_command(tasks: Path | None, out: Path | None, as_json: bool, access: di
     with progress_line(str) as progress:
         evaluation = evaluate_runs(tasks, progress=progress, **access, **flags)
     _show(evaluation, out, as_json)
+
+
+@evaluate_command.command("design")
+@_tasks
+@options.model
+@options.rounds_max
+@_out
+@options.as_json
+def design_command(
+    tasks: Path | None, access: dict[str, Any], rounds_max: int, out: Path | None, as_json: bool
+) -> None:
+    """How often a model gets from a task's prose to a verified protocol. A budget is for each task."""
+    from counterpoint.evaluation.design import evaluate_design
+
+    _show(evaluate_design(tasks, **access, rounds_max=rounds_max, progress=warn), out, as_json)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 
 from counterpoint.protocol.automata import Protocol
 from counterpoint.protocol.semantics import Channel, Move, Semantics, State
@@ -114,6 +115,6 @@ class Narrator:
         )
 
 
-def narrate(semantics: Semantics, states: Sequence[State], moves: Sequence[Move]) -> list[Event]:
-    narrator = Narrator(semantics)
+def narrate(semantics: Semantics, moves: Sequence[Move]) -> list[Event]:
+    narrator, states = Narrator(semantics), accumulate(moves, semantics.apply, initial=semantics.initial())
     return [narrator.event(state, move) for state, move in zip(states, moves, strict=False)]

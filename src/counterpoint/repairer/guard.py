@@ -43,6 +43,7 @@ class Guard:
         # What each agent did before, it must still do. What the faults kept from happening, some member must do.
         self._reached = _duties(original, survey.taken, by_group=False)
         self._behind = _duties(original, _behind_faults(semantics, survey), by_group=True)
+        self._repeats = _repeats(original, survey.taken)
         dead_ends = any(private_fault(node) and not node.edges and not node.is_end for _, node in survey.at_fault)
         unexplored = set(original.work_names) - {name for _, name in self._work}
         self._hidden_work = {name for name in unexplored if dead_ends and "{" not in name}
@@ -60,6 +61,8 @@ class Guard:
         for required, by_group in ((self._reached, False), (self._behind, True)):
             for who, what in sorted(required - _duties(candidate, survey.taken, by_group=by_group)):
                 return f"{who} would no longer {what}"
+        for who, what in sorted(self._repeats - _repeats(candidate, survey.taken)):
+            return f"{who} would no longer {what}"
         reached = {node.step.name for _, node, _ in survey.taken if isinstance(node.step, Work)}
         return next((f"nobody would do {name}" for name in sorted(self._hidden_work - reached)), None)
 
@@ -210,6 +213,28 @@ def _duties(protocol: Protocol, edges: Iterable[Edge], *, by_group: bool) -> Cou
             case Decide(question), Chose(option) if not _picks_a_queue(protocol, number, node):
                 sites.add(((who, f"be able to answer {question!r} with {option}"), node.site))
     return Counter(duty for duty, _ in sites)
+
+
+def _repeats(protocol: Protocol, edges: Iterable[Edge]) -> set[Duty]:
+    """The decisions and the attempts that can come again. An option such as "retry" means nothing once they cannot."""
+    successors: dict[Node, set[Node]] = defaultdict(set)
+    forks: dict[Duty, set[Node]] = defaultdict(set)
+    for number, node, outcome in edges:
+        agent = protocol.agents[number]
+        successors[node].add(agent.nodes[node.edges[outcome]])
+        if isinstance(node.step, Decide) and not _picks_a_queue(protocol, number, node):
+            forks[agent.name, f"get to answer {node.step.question!r} more than once"].add(node)
+        elif isinstance(node.step, Work) and node.step.may_fail:
+            forks[agent.name, f"get to try {node.step.name} more than once"].add(node)
+
+    def comes_again(nodes: set[Node]) -> bool:
+        seen: set[Node] = set()
+        frontier = nodes
+        while frontier := {following for node in frontier for following in successors[node]} - seen:
+            seen |= frontier
+        return not seen.isdisjoint(nodes)
+
+    return {duty for duty, nodes in forks.items() if comes_again(nodes)}
 
 
 def _picks_a_queue(protocol: Protocol, agent: int, node: Node) -> bool:

@@ -33,14 +33,14 @@ class Scene:
         self.semantics, self.protocol, self.found = semantics, semantics.protocol, found
         self.doc = Document(self.protocol.source)
         moves = found.moves + found.loop
-        states = replay(semantics, moves)
-        assert states
-        self.last = states[-1]
+        run = replay(semantics, moves)
+        assert run
+        self.last = run.last
         self.agents = range(len(self.protocol.agents))
         self.history: list[list[Node]] = [[] for _ in self.agents]
         """The nodes at which each agent took a step."""
-        for state, move in zip(states, moves, strict=False):
-            self.history[move.agent].append(semantics.node(state, move.agent))
+        for node, move in zip(run.nodes, moves, strict=True):
+            self.history[move.agent].append(node)
 
     def edit(self, cost: float, reason: str, *splices: Splice) -> Candidate:
         reason = re.sub(r"\0\s*", " ", reason)  # It may quote code that takes several lines.
