@@ -1,6 +1,7 @@
 """The guard against rewrites that no mechanical edit makes, as a language model might."""
 
 import pytest
+from support import CASES
 
 from counterpoint import Limits, loads, repair
 from counterpoint.checker.survey import survey
@@ -168,3 +169,7 @@ def lead():
     receive(maker, "report")
 """
     assert not repair(loads(text), budget=3).repaired
+
+
+def test_a_livelock_is_not_mended_by_a_farewell_in_the_middle_of_the_talk():
+    assert not repair(CASES / "endless_hand_off.py", budget=3).repaired

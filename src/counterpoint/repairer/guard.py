@@ -2,12 +2,12 @@
 
 import ast
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import chain
 
 from counterpoint.checker.survey import Survey
-from counterpoint.protocol import Node, Protocol, Semantics, scopes
+from counterpoint.protocol import Agent, Node, Protocol, Semantics, scopes
 from counterpoint.protocol.semantics import private_fault
 from counterpoint.protocol.source import Site
 from counterpoint.protocol.steps import (
@@ -43,7 +43,7 @@ class Guard:
         # What each agent did before, it must still do. What the faults kept from happening, some member must do.
         self._reached = _duties(original, survey.taken, by_group=False)
         self._behind = _duties(original, _behind_faults(semantics, survey), by_group=True)
-        self._repeats = _repeats(original, survey.taken)
+        self._repeats = _repeats(original, survey.taken, _is_in_closed_loop)
         dead_ends = any(private_fault(node) and not node.edges and not node.is_end for _, node in survey.at_fault)
         unexplored = set(original.work_names) - {name for _, name in self._work}
         self._hidden_work = {name for name in unexplored if dead_ends and "{" not in name}
@@ -61,7 +61,7 @@ class Guard:
         for required, by_group in ((self._reached, False), (self._behind, True)):
             for who, what in sorted(required - _duties(candidate, survey.taken, by_group=by_group)):
                 return f"{who} would no longer {what}"
-        for who, what in sorted(self._repeats - _repeats(candidate, survey.taken)):
+        for who, what in sorted(self._repeats - _repeats(candidate, survey.taken, lambda agent, node: True)):
             return f"{who} would no longer {what}"
         reached = {node.step.name for _, node, _ in survey.taken if isinstance(node.step, Work)}
         return next((f"nobody would do {name}" for name in sorted(self._hidden_work - reached)), None)
@@ -197,6 +197,7 @@ def _duties(protocol: Protocol, edges: Iterable[Edge], *, by_group: bool) -> Cou
     asserts = [node for node in ast.walk(protocol.source.tree) if isinstance(node, ast.Assert)]
     tests = {(node.lineno, node.col_offset): ast.unparse(node) for node in asserts}
     sites: set[tuple[Duty, Site]] = set()
+    labels: dict[tuple[str, Site], set[str]] = defaultdict(set)
     for number, node, outcome in edges:
         agent = protocol.agents[number]
         who = agent.group if by_group else agent.name
@@ -204,7 +205,8 @@ def _duties(protocol: Protocol, edges: Iterable[Edge], *, by_group: bool) -> Cou
         match node.step, outcome:
             case Work(name), _:
                 sites.add(((who, f"do {name} at each place where it did"), node.site))
-            case Send(), _:
+            case Send(_, label), _:
+                labels[who, node.site].add(label)
                 sites.add(((who, "reach each of its sends"), node.site))
             case Release("put"), _:
                 sites.add(((who, "reach each `put`"), node.site))
@@ -212,20 +214,34 @@ def _duties(protocol: Protocol, edges: Iterable[Edge], *, by_group: bool) -> Cou
                 sites.add(((who, "reach each `take`"), node.site))
             case Decide(question), Chose(option) if not _picks_a_queue(protocol, number, node):
                 sites.add(((who, f"be able to answer {question!r} with {option}"), node.site))
-    return Counter(duty for duty, _ in sites)
+    duties = Counter(duty for duty, _ in sites)
+    for (who, _), sent in labels.items():
+        duties[who, "send each label that it chooses between"] += len(sent) - 1
+    return duties
 
 
-def _repeats(protocol: Protocol, edges: Iterable[Edge]) -> set[Duty]:
-    """The decisions and the attempts that can come again. An option such as "retry" means nothing once they cannot."""
+def _is_in_closed_loop(agent: Agent, node: Node) -> bool:
+    """Whether a node leads back to itself with no branch on the way. Only its author knows when such a loop is over."""
+    seen, current = set[Node](), node
+    while len(current.edges) == 1 and current not in seen:
+        seen.add(current)
+        current = agent.nodes[next(iter(current.edges.values()))]
+    return current is node and bool(seen)
+
+
+def _repeats(protocol: Protocol, edges: Iterable[Edge], counts_send: Callable[[Agent, Node], bool]) -> set[Duty]:
+    """The decisions, attempts and sends that can come again. An option such as "retry" means nothing without that."""
     successors: dict[Node, set[Node]] = defaultdict(set)
-    forks: dict[Duty, set[Node]] = defaultdict(set)
+    places: dict[Duty, set[Node]] = defaultdict(set)
     for number, node, outcome in edges:
         agent = protocol.agents[number]
         successors[node].add(agent.nodes[node.edges[outcome]])
         if isinstance(node.step, Decide) and not _picks_a_queue(protocol, number, node):
-            forks[agent.name, f"get to answer {node.step.question!r} more than once"].add(node)
+            places[agent.name, f"get to answer {node.step.question!r} more than once"].add(node)
         elif isinstance(node.step, Work) and node.step.may_fail:
-            forks[agent.name, f"get to try {node.step.name} more than once"].add(node)
+            places[agent.name, f"get to try {node.step.name} more than once"].add(node)
+        elif isinstance(node.step, Send) and counts_send(agent, node):
+            places[agent.name, f"get to send {node.step.label} more than once"].add(node)
 
     def comes_again(nodes: set[Node]) -> bool:
         seen: set[Node] = set()
@@ -234,7 +250,7 @@ def _repeats(protocol: Protocol, edges: Iterable[Edge]) -> set[Duty]:
             seen |= frontier
         return not seen.isdisjoint(nodes)
 
-    return {duty for duty, nodes in forks.items() if comes_again(nodes)}
+    return {duty for duty, nodes in places.items() if comes_again(nodes)}
 
 
 def _picks_a_queue(protocol: Protocol, agent: int, node: Node) -> bool:

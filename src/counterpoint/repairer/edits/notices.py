@@ -131,6 +131,17 @@ def _shutdown(scene: Scene, agent: int, step: Receive, call: ast.Call, senders: 
             yield scene.edit(3.5 + cost + reaction.cost, reason, *notices, *reaction.splices)
 
 
+def _has_more_to_say(scene: Scene, sender: int, receiver: int) -> bool:
+    nodes = scene.agent(sender).nodes
+    ahead = [scene.node(sender)]
+    seen = set(ahead)
+    for node in ahead:
+        following = {nodes[target] for target in node.edges.values()} - seen
+        seen |= following
+        ahead += following
+    return any(isinstance(node.step, Send) and node.step.to == receiver for node in ahead)
+
+
 def _farewells(scene: Scene, agent: int, senders: list[int], label: str) -> Iterator[tuple[float, list[Splice]]]:
     """The ways in which all of an agent's senders can say that they are done, each with a cost."""
     doc, name = scene.doc, scene.agent(agent).group
@@ -140,6 +151,6 @@ def _farewells(scene: Scene, agent: int, senders: list[int], label: str) -> Iter
         pairs = zip(senders, sends, strict=True)
         yield 0.3 * rank, [doc.insert(gap, send) for sender, send in pairs for gap in scene.exits(sender)]
         # A peer that waits for this agent to finish has to say so before it waits.
-        if not (node := scene.node(senders[0])).is_end:
+        if not (node := scene.node(senders[0])).is_end and not _has_more_to_say(scene, senders[0], agent):
             for statement in doc.enclosing(scene.statements(node.site)[-1]):
                 yield 0.3 * rank + 0.5, [doc.insert(doc.before(statement), sends[0])]
