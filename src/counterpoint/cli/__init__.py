@@ -7,9 +7,9 @@ from importlib import import_module
 
 import click
 
-from counterpoint import __version__
 from counterpoint.cli.output import Exit, report_error, warn
 from counterpoint.errors import CounterpointError
+from counterpoint.version import __version__
 
 # Each command under its heading in the help, with the module that defines it.
 _COMMANDS = {

@@ -5,13 +5,13 @@ from typing import Any
 
 import click
 
-from counterpoint import __version__
 from counterpoint.checker import CheckResult, check
 from counterpoint.cli import options, reports
 from counterpoint.cli.output import Exit, progress_line, report_error, say_json, worst
 from counterpoint.errors import CounterpointError, Place
 from counterpoint.files import write_atomically
 from counterpoint.protocol import Protocol, load
+from counterpoint.version import __version__
 
 
 @click.command("check")

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from counterpoint import __version__
 from counterpoint.protocol import Move, State
 from counterpoint.protocol.steps import Got, Plain, Send, Work
 from counterpoint.runtime.entries import Entry
 from counterpoint.runtime.monitor import Monitor
+from counterpoint.version import __version__
 
 
 @dataclass
