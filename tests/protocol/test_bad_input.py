@@ -90,6 +90,8 @@ def test_refusal_names_the_line_and_the_way_out(body, message):
         ("from counterpoint.lang import recieve", "Did you mean 'receive'"),
         (solo("list(PAIRS)", top="PAIRS = [enumerate('ab')]"), "PAIRS holds an iterator"),
         (solo("work('abort', excludes=['abrot'])\nif False:\n    work(f'{solo}')"), "Did you mean 'abort'"),
+        ("def send(to, label): pass\n@agent\ndef a(): pass", "a name of the language"),
+        ("@agent(count=2)\ndef agent(i): pass", "a name of the language"),
         ("L = [Lock() for _ in range(2000)]", "resources"),
         ("x = " + "(" * 500 + ")" * 500, "Syntax error"),
         ("x = " + "1+" * 100_000 + "1", "nested"),

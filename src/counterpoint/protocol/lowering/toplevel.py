@@ -56,6 +56,8 @@ def _check_import(lowering: Lowering, names: list[ast.alias]) -> None:
 
 def _define(lowering: Lowering, node: ast.FunctionDef) -> None:
     module, names = lowering.module, scopes.parameters(node)
+    if node.name == "agent" or (node.name in lang.__all__ and not node.decorator_list):
+        lowering.refuse(node, f"{node.name} is a name of the language. Give this function another.")
     if node.args.kwarg or len(set(names)) < len(names):
         lowering.refuse(node, "`**` and repeated parameters are not allowed. Name each parameter, once.")
     for name, default in scopes.defaults(node).items():
