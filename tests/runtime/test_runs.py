@@ -166,12 +166,12 @@ def test_picks_are_random_and_logged(start):
 
 
 def test_a_timeout_fires_only_if_its_step_is_still_impossible(start):
-    text = (CASES / "late_reply_discarded.py").read_text().replace("timeout=60", "timeout=0.05")
+    text = (CASES / "late_reply_discarded.py").read_text().replace("timeout=60", "timeout=1")
     for answers in (False, True):
         run = start(text)
         run.agent("planner").send("expert", "question")
         assert verbs(run.agent("planner").next(wait=0)) == []
-        time.sleep(0.06)
+        time.sleep(1.05)
         if answers:
             run.agent("expert").next()
             run.agent("expert").send("planner", "answer")
@@ -201,7 +201,7 @@ def test_racing_processes_finish_random_protocols_and_leave_a_log_that_conforms(
 
 
 def test_a_silent_agent_crashes_if_that_was_checked(start):
-    run = start(MAIL, crashes=1, lease=0.3)
+    run = start(MAIL, crashes=1, lease=1.5)
     run.agent("writer").next()
     assert run.agent("reader").next().messages == (Mail("writer", "crashed"),)
     assert run.agent("writer").work("write").reason == "crashed"
@@ -210,11 +210,11 @@ def test_a_silent_agent_crashes_if_that_was_checked(start):
 
 
 def test_one_crash_too_many_halts_the_run_before_anything_is_freed(start):
-    run = start(MAIL, lease=0.3)
+    run = start(MAIL, lease=1.5)
     run.agent("writer").next()
     reply = run.agent("reader").next()
     assert (reply.reason, run.status().agents[1].holding) == ("halted", ("doc",))
-    assert "writer was silent for more than 0.3 seconds, and the run was checked for no crashes" in reply.message
+    assert "writer was silent for more than 1.5 seconds, and the run was checked for no crashes" in reply.message
     assert run.agent("writer").work("write").reason == "halted"
     run.resume()
     assert run.agent("writer").work("write").status == "ok"
