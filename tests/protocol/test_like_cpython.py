@@ -90,7 +90,10 @@ def block(rng, depth, in_loop=False):
             header = Filler(rng, 2)["header"]
             is_loop = not header.startswith("if")
             fuel = ["    if (fuel := fuel - 1) < 0:", "        break"] * is_loop
-            body = [line for line in inner(in_loop or is_loop) if header != "for m in s:" or " s." not in line]
+            body = [
+                line.replace(" s.", " set(s).") if header == "for m in s:" else line
+                for line in inner(in_loop or is_loop)
+            ]
             lines += [header, *fuel, *body, *(["else:", *inner(in_loop)] if rng.random() < 0.4 else [])]
         elif roll < 0.36 and depth:
             lines.append(f"match {Filler(rng, 2)['int']}:")
@@ -143,7 +146,7 @@ def test_random_code_takes_the_same_steps_with_the_same_values():
         try:
             ours = under_counterpoint(text, random.Random(seed))
         except ProtocolError as error:
-            assert "limit" in error.message, text
+            assert "limit" in error.message or "undefined" in error.message, text
             continue
         assert ours == under_cpython(text, random.Random(seed)), text
         compared += 1

@@ -1,6 +1,5 @@
 """The `counterpoint` command. Each command parses its arguments, calls the library and prints."""
 
-import gc
 import io
 import sys
 from importlib import import_module
@@ -66,7 +65,6 @@ def command() -> None:
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # Compiling makes many objects and next to no cycles.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -1,5 +1,6 @@
 """From text to a `Protocol`."""
 
+import gc
 from collections.abc import Mapping
 from typing import Any
 
@@ -34,10 +35,15 @@ def loads(
     private_states_max: int = PRIVATE_STATES_MAX,
 ) -> Protocol:
     """Compile a protocol from its text. `path` only names it in messages and reports."""
+    collects = gc.isenabled()
+    gc.disable()  # Compiling keeps nearly all that it makes, so collecting meanwhile would only double its time.
     try:
         return _compile(Source(text, path), dict(constants or {}), Meter(private_states_max))
     except RecursionError:
         raise ProtocolError(TOO_DEEP, Place(path)) from None
+    finally:
+        if collects:
+            gc.enable()
 
 
 def as_protocol(protocol: Protocol | StrPath) -> Protocol:

@@ -43,17 +43,14 @@ class _KeyCursor(Cursor):
     __slots__ = ()
 
     def __next__(self) -> Any:
-        container, size, keys, yields = self.parts
-        if len(container) != size:
+        container, keys, order, yields = self.parts
+        if len(container) != len(keys):
             raise RuntimeError(f"{kind_of(container)} changed size during iteration")
-        if keys and keys[0] not in container:
-            raise Refusal(
-                "This loop replaces the items that it runs over, which Python leaves undefined. Loop over a copy."
-            )
-        if not keys:
-            self.parts = [(), 0, (), "keys"]
+        if not (container.issuperset(keys) if isinstance(container, Set) else tuple(container) == keys):
+            raise Refusal("This loop replaces what it runs over, which Python leaves undefined. Loop over a copy.")
+        if (key := next(order, _END)) is _END:
+            self.parts = [(), (), order, yields]
             raise StopIteration
-        key, self.parts[2] = keys[0], keys[1:]
         if yields == "keys":
             return key
         return container[key] if yields == "values" else (key, container[key])
@@ -78,6 +75,7 @@ class _ZipCursor(Cursor):
         return tuple([next(inner) for inner in self.parts])  # A generator would swallow StopIteration.
 
 
+_END = object()
 _SEQUENCES = (list, tuple, range, str)
 
 
@@ -110,4 +108,5 @@ def zipped(*iterables: Iterable[Any]) -> Cursor:
 def _key_cursor(value: Set | dict[Any, Any] | View, stride: int) -> Cursor:
     container = value.whole if isinstance(value, View) else value
     yields = "values" if isinstance(value, Values) else "items" if isinstance(value, Items) else "keys"
-    return _KeyCursor(container, len(container), tuple(container)[::stride], yields)
+    keys = tuple(container)
+    return _KeyCursor(container, keys, iterate(keys[::stride]), yields)

@@ -92,26 +92,26 @@ class Freezer:
 def thaw(keys: Iterable[Any], shared: Mapping[int, Any]) -> list[Any]:
     """Make fresh values from the keys that one `Freezer` gave, in the same order."""
     seen: list[Any] = []
+    return [_thaw(key, shared, seen) for key in keys]
 
-    def one(key: Any) -> Any:
-        if type(key) is not tuple:
-            return key
-        tag, *rest = key
-        if tag is _SEEN or tag is _SHARED:
-            return seen[rest[0]] if tag is _SEEN else shared[rest[0]]
-        if tag in ATOMS:
-            return tag(*rest)
-        if tag is tuple:
-            return tuple(map(one, rest))
-        value = tag.__new__(tag)
-        seen.append(value)  # Before its parts, which may lead back to it.
-        parts = [one(part) for part in rest]
-        if tag is dict:
-            value.update(zip(parts[::2], parts[1::2], strict=True))
-        elif tag is list or tag is Set:
-            value.__init__(parts)
-        else:
-            value.__init__(*parts)
-        return value
 
-    return [one(key) for key in keys]
+def _thaw(key: Any, shared: Mapping[int, Any], seen: list[Any]) -> Any:
+    if type(key) is not tuple:
+        return key
+    tag, *rest = key
+    if tag is _SEEN or tag is _SHARED:
+        return seen[rest[0]] if tag is _SEEN else shared[rest[0]]
+    if tag in ATOMS:
+        return tag(*rest)
+    if tag is tuple:
+        return tuple([_thaw(part, shared, seen) for part in rest])
+    value = tag.__new__(tag)
+    seen.append(value)  # Before its parts, which may lead back to it.
+    parts = [_thaw(part, shared, seen) for part in rest]
+    if tag is dict:
+        value.update(zip(parts[::2], parts[1::2], strict=True))
+    elif tag is list or tag is Set:
+        value.__init__(parts)
+    else:
+        value.__init__(*parts)
+    return value
