@@ -1,0 +1,1 @@
+"""Bugs in implementations: a simulator and a test runner that judge, and agents that propose."""

@@ -1,0 +1,86 @@
+"""A bug that a judge has confirmed, and the file that stores it."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from counterpoint.errors import CounterpointError, Place
+from counterpoint.files import StrPath
+from counterpoint.hunter.stored import read_stored, stamp
+from counterpoint.trace import Trace, Violation
+
+Grade = Literal["harm", "internal"]
+"""`harm` is what a client can see. `internal` is a broken rule of the protocol, which may lead to harm."""
+Evidence = Literal["replayed", "tested"]
+"""`replayed` is our own oracle's verdict on a schedule. `tested` rests on a test's assertion, and needs review."""
+
+_VERSION = 1
+_BYTES_MAX = 16_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    name: str
+    """Unique within a hunt, and the stem of its files."""
+    target: str
+    pack: str | None
+    invariant: str
+    grade: Grade
+    evidence: Evidence
+    summary: str
+    """What went wrong, in a sentence."""
+    cause: str
+    """The findings of one hunt that share this began with the same fault."""
+    steps: int
+    trace: Trace
+    recipe: dict[str, Any]
+    """All that `replay` needs, as JSON. Its shape goes with the evidence."""
+    facts: tuple[tuple[str, str], ...] = ()
+    """What else a maintainer should know, each under a heading of a word or two."""
+    place: Place | None = None
+    """Where in the target's source to look first."""
+    doubt: str | None = None
+    """Why a model that was asked to refute this thinks that it is no bug."""
+    file: Path | None = None
+
+    @property
+    def rank(self) -> tuple[bool, bool, bool, int, str]:
+        """Sorts the most convincing first."""
+        return (self.evidence != "replayed", self.doubt is not None, self.grade != "harm", self.steps, self.name)
+
+    @property
+    def violation(self) -> Violation:
+        return Violation(kind=self.invariant, cause=self.summary, trace=self.trace)
+
+    def to_json(self) -> dict[str, Any]:
+        plain = ("name", "target", "pack", "invariant", "grade", "evidence", "summary", "cause", "steps", "doubt")
+        return {
+            **{key: getattr(self, key) for key in plain},
+            "facts": dict(self.facts),
+            "place": str(self.place) if self.place else None,
+            "file": str(self.file) if self.file else None,
+        }
+
+    def stored(self) -> str:
+        """The text of its file. Each item of a list in the recipe gets one line, so that it reads as a schedule."""
+        head = {**stamp("finding", _VERSION), **self.to_json()}
+        del head["file"]
+        recipe = ",\n".join(f"    {json.dumps(key)}: {_listed(value)}" for key, value in self.recipe.items())
+        return f'{json.dumps(head, indent=2)[:-2]},\n  "recipe": {{\n{recipe}\n  }}\n}}\n'
+
+
+def _listed(value: Any) -> str:
+    if not (isinstance(value, list) and value):
+        return json.dumps(value)
+    return "[\n" + ",\n".join(f"      {json.dumps(item)}" for item in value) + "\n    ]"
+
+
+def read_finding(path: StrPath) -> dict[str, Any]:
+    """The content of a finding's file. Whoever replays the recipe checks that."""
+    data = read_stored(path, "finding", version_max=_VERSION, bytes_max=_BYTES_MAX)
+    for key, kind in {"target": str, "invariant": str, "evidence": str, "recipe": dict}.items():
+        if not isinstance(data.get(key), kind):
+            message = f"The finding has no usable {key!r}. Give the file as the hunt wrote it."
+            raise CounterpointError(message, Place(str(path)))
+    return data
