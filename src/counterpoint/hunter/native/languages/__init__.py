@@ -1,0 +1,1 @@
+"""The runners of native tests, one for each language."""

@@ -1,0 +1,153 @@
+"""A command to confine, its limits, and the watch that is kept on it while it runs."""
+
+import os
+import selectors
+import signal
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import psutil
+
+from counterpoint.errors import CounterpointError
+
+Limit = Literal["time", "memory", "output", "disk", "processes"]
+
+MEGABYTE = 1 << 20
+_WATCH_SECONDS = 0.2
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    seconds_max: float = 60
+    memory_mb_max: int = 4_096
+    output_bytes_max: int = 4 * MEGABYTE
+    disk_mb_max: int = 1_024
+    """What a job may add to its writable folders, and again to its private /tmp."""
+    processes_max: int = 256
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    command: Sequence[str]
+    folder: Path
+    limits: Limits = Limits()
+    environment: Mapping[str, str] = field(default_factory=dict)
+    """The whole of it, but for a PATH, a HOME and a locale. Nothing is inherited."""
+    readable: Sequence[Path] = ()
+    writable: Sequence[Path] = ()
+    caches: Sequence[Path] = ()
+    """Writable too, but for a compiler, and too large to keep measuring."""
+    tools: Sequence[Path] = ()
+    """The parts of the host's toolchain. Those named `bin` go on the PATH. A container has `image` instead."""
+    image: str = ""
+
+
+class Ended(NamedTuple):
+    code: int
+    output: str
+    """Both streams, as they came."""
+    exceeded: Limit | None = None
+
+
+def supervise(command: Sequence[str], environment: Mapping[str, str], job: Job) -> Ended:
+    """Run a command that carries out `job`. When this returns, its process group is gone."""
+    disk_bytes_max = _size(job.writable) + job.limits.disk_mb_max * MEGABYTE
+    try:
+        process = subprocess.Popen(
+            command,
+            cwd=job.folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise CounterpointError(f"{command[0]} cannot be started: {error.strerror}. Check that it is there.") from None
+    output = bytearray()
+    with process:
+        try:
+            exceeded = _watch(process, output, job, disk_bytes_max)
+        finally:
+            _kill(process)
+    if exceeded is None and _size(job.writable) >= disk_bytes_max:
+        exceeded = "disk"
+    return Ended(process.returncode, output[: job.limits.output_bytes_max].decode(errors="replace"), exceeded)
+
+
+def _watch(process: subprocess.Popen[bytes], output: bytearray, job: Job, disk_bytes_max: int) -> Limit | None:
+    assert process.stdout
+    limits, started = job.limits, time.monotonic()
+    measure_at = started + _WATCH_SECONDS
+    with selectors.DefaultSelector() as selector:
+        selector.register(process.stdout, selectors.EVENT_READ)
+        while (now := time.monotonic()) < started + limits.seconds_max:
+            over = process.poll() is not None  # Asked first, so that nothing written before the end is missed.
+            if not selector.get_map():
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(_WATCH_SECONDS)
+                    return None
+            elif selector.select(0 if over else _WATCH_SECONDS):
+                output += (chunk := os.read(process.stdout.fileno(), 1 << 16))
+                if not chunk:
+                    selector.unregister(process.stdout)
+            elif over:
+                return None
+            if len(output) > limits.output_bytes_max:
+                return "output"
+            if now >= measure_at:
+                began = time.monotonic()
+                if exceeded := _measure(process.pid, job, disk_bytes_max):
+                    return exceeded
+                # A large folder is slow to measure, and the watch should not take more than a tenth of the time.
+                measure_at = time.monotonic() + min(2, max(_WATCH_SECONDS, 10 * (time.monotonic() - began)))
+    return "time"
+
+
+def _family(pid: int) -> list[psutil.Process]:
+    try:
+        return [parent := psutil.Process(pid), *parent.children(recursive=True)]
+    except psutil.Error:
+        return []
+
+
+def _measure(pid: int, job: Job, disk_bytes_max: int) -> Limit | None:
+    family, resident = _family(pid), 0
+    if len(family) > job.limits.processes_max:
+        return "processes"
+    for member in family:
+        with suppress(psutil.Error):
+            resident += member.memory_info().rss
+    if resident > job.limits.memory_mb_max * MEGABYTE:
+        return "memory"
+    return "disk" if _size(job.writable) >= disk_bytes_max else None
+
+
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    family = _family(process.pid) if process.returncode is None else []
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)
+    for member in family:
+        with suppress(psutil.Error):
+            member.kill()
+    deadline = time.monotonic() + 10
+    for member in family:  # Its folders are not safe to look at while it can still write.
+        with suppress(psutil.Error):
+            while member.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+                time.sleep(0.005)
+
+
+def _size(folders: Sequence[Path]) -> int:
+    total, pending = 0, [str(folder) for folder in folders]
+    while pending:
+        with suppress(OSError), os.scandir(pending.pop()) as entries:
+            for entry in entries:
+                total += max(entry.stat(follow_symlinks=False).st_size, 4_096)
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(entry.path)
+    return total
