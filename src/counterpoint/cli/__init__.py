@@ -16,6 +16,7 @@ _COMMANDS = {
     "Work with other tools": {"export": "export", "import": "importing", "doctor": "doctor"},
     "Design a protocol": {"design": "design", "skills": "design", "conform": "conform", "evaluate": "evaluate"},
     "Run a team": {"run": "run", "prompts": "runs", "start": "runs", "serve": "serve", "step": "step", "guard": "step"},
+    "Hunt bugs in an implementation": {"hunt": "hunt", "replay": "hunt", "confirm": "confirm", "packs": "hunt"},
     "Look after a run": {"status": "runs", "resume": "runs", "log": "runs", "audit": "runs"},
 }
 _MODULES = {name: module for group in _COMMANDS.values() for name, module in group.items()}

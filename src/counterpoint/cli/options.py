@@ -23,17 +23,19 @@ def _constants(context: click.Context, parameter: click.Parameter, settings: tup
         if not equals:
             raise CounterpointError(f"--set {setting} has no value. Write it as NAME=VALUE, as in --set WRITERS=3.")
         try:
-            found[name.strip()] = ast.literal_eval(text.strip())
+            found[name.strip()] = ast.literal_eval({"true": "True", "false": "False"}.get(text, text.strip()))
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             found[name.strip()] = text
     return found
 
 
+def settings(name: str, text: str) -> Callable[[Command], Command]:
+    return click.option("--set", name, multiple=True, metavar="NAME=VALUE", callback=_constants, help=text)
+
+
 file = click.argument("file", type=PATH)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-constants = click.option(
-    "--set", "constants", multiple=True, metavar="NAME=VALUE", callback=_constants, help="Replace a constant."
-)
+constants = settings("constants", "Replace a constant.")
 crashes = click.option(
     "--crashes", type=click.IntRange(0), default=0, metavar="K", help="Up to K agents may stop for good."
 )

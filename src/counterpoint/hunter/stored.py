@@ -1,10 +1,13 @@
 """The JSON files of a hunt. Each says which format it is in, and which version of that."""
 
 import json
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from counterpoint.errors import CounterpointError, Place
 from counterpoint.files import StrPath, read_text
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 def stamp(kind: str, version: int) -> dict[str, Any]:
@@ -32,3 +35,11 @@ def parse_stored(text: str, name: str, kind: str, *, version_max: int) -> dict[s
         message = f"This {kind} has version {data['version']}, and this release reads up to {version_max}."
         raise CounterpointError(f"{message} Upgrade Counterpoint.", Place(name))
     return data
+
+
+def first_problem(error: "ValidationError") -> str:
+    """Where in a JSON value pydantic first found fault, and what that was."""
+    problem = error.errors(include_url=False)[0]
+    where = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"]).lstrip(".")
+    said = "There is no such key" if problem["type"] == "extra_forbidden" else problem["msg"]
+    return f"{where[:200]}: {said}." if where else f"{said}."

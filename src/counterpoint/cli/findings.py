@@ -1,0 +1,56 @@
+"""How a hunt's findings are printed."""
+
+import shlex
+import textwrap
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from counterpoint.cli.output import count, say, width
+from counterpoint.trace.terminal import paint, printable, render_violation
+
+if TYPE_CHECKING:
+    from counterpoint.hunter.findings import Finding
+    from counterpoint.hunter.results import HuntResult
+
+
+def show_hunt(result: "HuntResult", out: Path, *, show_phases: bool = False) -> None:
+    findings = result.findings
+    causes = len({finding.cause for finding in findings})
+    verdict = paint(f"✗ {count(len(findings), 'finding')}, {count(causes, 'cause')}", "red")
+    effort = f"{count(result.runs, 'run')}, {count(result.steps, 'step')}, {result.seconds:.1f} s"
+    effort += ", interrupted" if result.interrupted else ""
+    verdict = verdict if findings else paint("✓ no finding", "green")
+    say(f"{verdict}  {paint(result.target, 'bold')}  {paint(effort, 'dim')}")
+    if findings and findings[0].trace.events:
+        say(f"\n{render_violation(findings[0].violation, width=width())}")
+    show_findings(findings)
+    if result.coverage:
+        say()
+        _wrapped("Covered: " + ", ".join(f"{number:,}\xa0{name}" for name, number in result.coverage.items()) + ".")
+    if result.unchecked:
+        _wrapped(f"Not checked, since the adapter observes too little: {', '.join(result.unchecked)}.")
+    for outcome in result.scenarios if show_phases else ():
+        phases = ", ".join(f"{runs:,}" for runs in outcome.reached[1:])
+        _wrapped(f"{outcome.name}: {outcome.reached[0]:,} runs; through each phase: {phases}; hits: {outcome.hits:,}.")
+    if findings:
+        say(
+            printable(
+                f"\nReports are in {out}. To see one again:\n  counterpoint replay {shlex.quote(str(findings[0].file))}"
+            )
+        )
+
+
+def show_findings(findings: "tuple[Finding, ...]") -> None:
+    cause = None
+    for finding in findings:
+        if finding.cause != cause:
+            say(f"\n{paint(cause := finding.cause, 'bold')}")
+        grade = paint(f"{finding.grade:8}", "red" if finding.grade == "harm" else "yellow")
+        proof = f"{count(finding.steps, 'step')}, replayed" if finding.evidence == "replayed" else "tested: review it"
+        say(f"  {grade} {printable(finding.name)}  {paint(proof, 'dim')}")
+        _wrapped(finding.summary + (f" (In doubt: {finding.doubt})" if finding.doubt else ""), " " * 11)
+
+
+def _wrapped(text: str, indent: str = "") -> None:
+    lines = textwrap.fill(text, width(), initial_indent=indent, subsequent_indent=indent or "  ")
+    say(printable(lines.replace("\xa0", " ")))

@@ -1,0 +1,137 @@
+"""`counterpoint hunt`, `replay` and `packs`."""
+
+import json
+import signal
+import textwrap
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from counterpoint.cli import options
+from counterpoint.cli.findings import show_hunt
+from counterpoint.cli.output import Exit, count, progress_line, say, say_json, warn, width
+from counterpoint.errors import CounterpointError
+from counterpoint.trace.terminal import paint, printable, render_trace
+
+if TYPE_CHECKING:
+    from counterpoint.hunter.results import HuntResult
+
+_knobs = options.settings("knobs", "Give a knob of the target, or `nodes`, one value.")
+
+
+@click.command("hunt")
+@click.argument("target")
+@options.as_json
+@options.seed
+@_knobs
+@click.option("--runs-max", type=int, metavar="N", help="Stop after so many runs. Then a seed decides all findings.")
+@click.option("--scenario", "scenarios", multiple=True, type=options.PATH, metavar="FILE", help="Search around this.")
+@click.option("--no-patterns", is_flag=True, help="Free search alone, without the pack's scenarios.")
+@click.option("--jobs", type=int, metavar="N", help="Worker processes. Default: one for each core.")
+@click.option("--cluster", metavar="ADDRESS", help="Run the workers on this Dask scheduler's cluster.")
+@click.option("--out", type=options.PATH, metavar="DIR", help="Default: counterpoint-findings/TARGET.")
+@click.option("--self-test", is_flag=True, help="Check the adapter instead.")
+@click.option("--budget", type=float, metavar="SECONDS", help="When to stop. Default: 60.")
+def hunt_command(
+    target: str,
+    as_json: bool,
+    knobs: dict[str, Any],
+    scenarios: tuple[Path, ...],
+    no_patterns: bool,
+    out: Path | None,
+    self_test: bool,
+    budget: float | None,
+    **flags: Any,
+) -> Exit:
+    """Search an implementation for bugs, in a deterministic simulator.
+
+    TARGET is a shipped target with a release or the path of a checkout, as in pysyncobj@0.3.11, or the path of your
+    own adapter. `counterpoint packs` lists what is shipped.
+    """
+    from counterpoint.hunter.hunting import hunt
+    from counterpoint.hunter.reports import default_folder
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # A job that CI cancels keeps its findings too.
+    if self_test:
+        return _self_test(target, knobs, as_json)
+    out = out or default_folder(target)
+    chosen = scenarios or (() if no_patterns else None)
+    with progress_line(_progress_text) as progress:
+        result = hunt(target, seconds_max=budget, scenarios=chosen, knobs=knobs, out=out, progress=progress, **flags)
+    say_json(result.to_json()) if as_json else show_hunt(result, out, show_phases=bool(scenarios))
+    if result.unreplayed:
+        warn(f"{', '.join(result.unreplayed)} did not replay, so the adapter is not deterministic. Try --self-test.")
+    if result.interrupted:
+        return Exit.INTERRUPTED
+    return Exit.FAULT if result.findings else Exit.BAD_INPUT if result.unreplayed else Exit.OK
+
+
+def _progress_text(result: "HuntResult") -> str:
+    rate = result.steps / max(result.seconds, 0.001)
+    parts = [count(result.runs, "run"), count(result.steps, "step"), f"{rate:,.0f} a second"]
+    return f"{result.seconds:.0f} s: {', '.join(parts)}, {count(len(result.findings), 'finding')}"
+
+
+def _self_test(target: str, knobs: dict[str, Any], as_json: bool) -> Exit:
+    from counterpoint.hunter.hunting import self_test
+
+    result = self_test(target, knobs=knobs)
+    if as_json:
+        say_json(result.to_json())
+    else:
+        say(paint(result.target, "bold"))
+        for check in result.checks:
+            say(f"  {paint('✗', 'red') if check.problem else paint('✓', 'green')} {check.name}")
+            if check.problem:
+                say(textwrap.fill(printable(check.problem), width(), initial_indent="    ", subsequent_indent="    "))
+        say(textwrap.fill(f"A hunt checks {', '.join(result.checked)}.", width()))
+        for name, fields in result.unchecked.items():
+            say(f"To have {name} checked, observe {', '.join(fields)}.")
+    return Exit.OK if result.passed else Exit.FAULT
+
+
+@click.command("replay")
+@click.argument("finding", type=options.PATH)
+@click.option("--target", metavar="TARGET", help="Another release, a checkout or an adapter to try it on.")
+@_knobs
+@options.as_json
+def replay_command(finding: Path, as_json: bool, **flags: Any) -> Exit:
+    """Play a finding again. Exits with 1 if the bug shows."""
+    from counterpoint.hunter.replaying import replay
+
+    result = replay(finding, **flags)
+    if as_json:
+        say_json(result.to_json())
+        return Exit.FAULT if result.reproduced else Exit.OK
+    verdict = paint("✗ reproduced", "red") if result.reproduced else paint("✓ not reproduced", "green")
+    say(f"{verdict}  {paint(result.target, 'bold')}  {printable(result.invariant)}\n")
+    say(f"{render_trace(result.trace, width=width())}\n\n  {paint(result.summary, 'bold')}")
+    for other in result.others:
+        say(f"  Also {printable(other)}")
+    if not result.reproduced:
+        skipped = f"{count(result.skipped, 'step')} could not be taken here. " if result.skipped else ""
+        say(f"  {skipped}One schedule proves no fix: hunt again.")
+    return Exit.FAULT if result.reproduced else Exit.OK
+
+
+@click.command("packs")
+@click.argument("name", required=False)
+@click.option("--pattern", metavar="NAME", help="Print one of the pack's patterns, as a scenario to start from.")
+@click.option("--schema", is_flag=True, help="Print the JSON Schema of a scenario.")
+def packs_command(name: str | None, pattern: str | None, schema: bool) -> Exit:
+    """List the targets and packs, or show a pack's invariants, faults and patterns."""
+    from counterpoint.hunter import catalogue
+    from counterpoint.hunter.packs import load_pack
+    from counterpoint.hunter.scenarios import scenario_schema
+
+    if schema:
+        say(json.dumps(scenario_schema(), indent=2))
+    elif name:
+        pack = load_pack(name)
+        say(printable(catalogue.pattern_named(pack, pattern).stored() if pattern else catalogue.describe_pack(pack)))
+    elif pattern:
+        raise CounterpointError("--pattern needs a pack, as in `counterpoint packs raft --pattern NAME`.")
+    else:
+        say(printable(catalogue.overview()))
+    return Exit.OK

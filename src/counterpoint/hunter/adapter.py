@@ -1,0 +1,140 @@
+"""What a library needs in order to be hunted: an adapter, which drives it and judges nothing."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
+
+from counterpoint.errors import CounterpointError
+
+NODES_MAX = 16
+
+Status = Literal["ok", "failed", "unknown"]
+"""`failed` promises that the request had no effect and never will. When in doubt, it is `unknown`."""
+
+
+class AdapterError(CounterpointError):
+    """The adapter failed. That says nothing about the library, and is never a finding."""
+
+
+class Timer(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    seconds: float = Field(default=0, ge=0)
+    """How far it moves the node's clock."""
+    periodic: bool = False
+    """Whether it also fires while all is well, as a heartbeat does and an election timeout does not."""
+    on: str | None = None
+    """The trait of the nodes where it matters most, such as "leader"."""
+
+
+class Description(BaseModel):
+    """What the library promises, and what the adapter can do with it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    version: Literal[1] = 1
+    """Of the adapter protocol."""
+    pack: str
+    pack_version: int = 1
+    nodes: tuple[Annotated[int, Field(ge=1, le=NODES_MAX)], ...] = Field(min_length=1)
+    """The sizes of cluster to draw from. One that is listed twice is drawn twice as often."""
+    faults: frozenset[str] = frozenset()
+    """The faults that the library claims to survive. No other is ever used."""
+    connections: bool = False
+    """Whether a link is a connection: both ends hear when it breaks, and what was on its way is lost."""
+    timers: dict[str, Timer] = {}
+    actions: tuple[str, ...] = ()
+    """Those of the pack's actions that `act` carries out."""
+    knobs: dict[str, Annotated[tuple[JsonValue, ...], Field(min_length=1)]] = {}
+    """The values to draw for each setting. The first is the plainest."""
+    observes: frozenset[str] = frozenset()
+    """The fields that `observe` returns, and the names of the notes that it makes."""
+
+
+class Adapter:
+    """Subclass this in a Python file, and give that file to `counterpoint hunt`.
+
+    The simulator calls the first group of methods, each for one node. Inside them, call the second group to say what
+    the library did, in the order in which it did it. Nodes are numbered from 0.
+    """
+
+    library: Path | None = None
+    """The library's file or folder. An exception raised there is a panic, and any other is the adapter's fault."""
+
+    def __init__(self, location: str = "") -> None:
+        self.location = location
+        """For a shipped target, where its library or database is."""
+        self.effects: list[Sequence[Any]] = []
+
+    def describe(self) -> Description:
+        raise AdapterError("The adapter has no `describe` method. Add one that returns a Description.")
+
+    def reset(self, nodes: int, knobs: Mapping[str, Any], identities: Sequence[int], verbose: bool) -> None:
+        """Forget the last run. `identities` says who each node claims to be: itself, unless it is a twin.
+        `verbose` asks for a text with each message."""
+
+    def boot(self, node: int, disk: Mapping[str, Any], seed: int, now: float) -> None:
+        """Start a node from what its disk holds. All its randomness must come from `seed`."""
+        raise self._lacks("boot")
+
+    def crash(self, node: int) -> None:
+        """The node's memory is gone. Free what it held."""
+
+    def deliver(self, node: int, sender: int, body: Any) -> None:
+        """A body may be delivered again, so leave it as it is."""
+        raise self._lacks("deliver")
+
+    def timer(self, node: int, name: str, now: float) -> None:
+        raise self._lacks("timer")
+
+    def act(self, node: int, name: str, args: Mapping[str, Any]) -> None:
+        """Carry out one of the pack's actions, such as a client's write."""
+        raise self._lacks("act")
+
+    def link(self, node: int, peer: int, up: bool) -> None:
+        """With `connections`, the one to `peer` was made or broken. A node boots with none."""
+        raise self._lacks("link")
+
+    def rewrite(self, node: int, receiver: int, body: Any, seed: int) -> None:
+        """Send a variant of a message, as a Byzantine node could: with its own key and signatures that it has seen."""
+        raise self._lacks("rewrite")
+
+    def observe(self, node: int) -> Mapping[str, Any]:
+        """The fields named in `observes`. One that has not changed since the node's last call may be left out.
+        The simulator keeps the values, so never change one afterwards."""
+        return {}
+
+    def close(self) -> None:
+        """The hunt is over."""
+
+    def send(self, receiver: int, type: str, body: Any, text: str = "") -> None:
+        self.effects.append(("send", receiver, type, body, text))
+
+    def write(self, key: str, value: Any) -> None:
+        """Put a value on the node's disk, or with `None` delete it. Never change the value afterwards."""
+        self.effects.append(("write", key, value))
+
+    def sync(self) -> None:
+        """With `lose_unsynced`, a crash may take the writes that came after the last of these."""
+        self.effects.append(("sync",))
+
+    def apply(self, index: int, command: int | str) -> None:
+        """The entry at `index` took effect. `command` is a client's `op`, or a text for any other entry."""
+        self.effects.append(("apply", index, command))
+
+    def restore(self, index: int) -> None:
+        """A snapshot put the state machine where it is after `index`."""
+        self.effects.append(("restore", index))
+
+    def result(self, op: int, status: Status, value: Any = None) -> None:
+        """A client got its answer."""
+        self.effects.append(("result", op, status, value))
+
+    def note(self, name: str, data: Any) -> None:
+        """Something else that the pack's oracles ask to hear of, such as a vote."""
+        self.effects.append(("note", name, data))
+
+    def _lacks(self, method: str) -> AdapterError:
+        return AdapterError(f"The adapter has no `{method}` method. Add one, or describe less.")

@@ -1,0 +1,80 @@
+"""Of all the cases that a hunt finds, choose one for each cause, and the worst that came of it."""
+
+from typing import NamedTuple
+
+from counterpoint.hunter.packs import Pack
+from counterpoint.hunter.simulator.parts import Signature
+from counterpoint.hunter.simulator.replay import Case
+
+
+class Trail(NamedTuple):
+    """Cases with the same trail are alike enough that the search follows only a few of them."""
+
+    signature: Signature
+    root: Signature | None
+
+
+def trail_of(case: Case) -> Trail:
+    """Harm is of interest for each root. A broken rule is so on its own, and otherwise only once."""
+    is_of_interest = case.breach.grade == "harm" or case.root.signature == case.breach.signature
+    return Trail(case.breach.signature, case.root.signature if is_of_interest else None)
+
+
+def ingredients(pack: Pack, case: Case) -> frozenset[str]:
+    """The faults and rare actions that a shrunk case cannot do without. Delay and loss go without saying."""
+    config, found = case.run.config, set[str]()
+    for step in case.run.steps:
+        action = pack.actions.get(step.do)
+        if step.do in ("restart", "duplicate", "rewrite", "forget") or (action and action.is_rare):
+            found.add(step.do)
+        if step.cut is not None or step.do == "crash":
+            found.update(["restart"] if step.cut is None else ["restart", "crash_mid_step"])
+        if step.do == "restart" and step.args:
+            found.add("lose_unsynced")
+    return frozenset(found | ({"twins"} if config.twins else set()) | ({config.conduct} - {"honest"}))
+
+
+class _Entry(NamedTuple):
+    signature: Signature
+    root: Signature
+    ingredients: frozenset[str]
+
+    @property
+    def name(self) -> str:
+        if self.root != self.signature:
+            return f"{self.signature}-after-{self.root}"
+        return "-with-".join([str(self.signature), *(["-".join(sorted(self.ingredients))] if self.ingredients else [])])
+
+
+class Casebook:
+    """What it chooses depends on the cases that it holds, and not on the order in which they came."""
+
+    def __init__(self, pack: Pack) -> None:
+        self._pack = pack
+        self._cases: dict[_Entry, Case] = {}
+
+    def add(self, case: Case) -> None:
+        entry = _Entry(case.breach.signature, case.root.signature, ingredients(self._pack, case))
+        self._cases[entry] = min(self._cases.get(entry, case), case, key=_length)
+
+    def discard(self, case: Case) -> None:
+        self._cases = {entry: each for entry, each in self._cases.items() if each is not case}
+
+    def chosen(self) -> dict[str, Case]:
+        """By name: each breach that starts a run's troubles, once for each least set of ingredients; then the plainest
+        harm that follows each of those; and then any other breach that would otherwise not be shown at all."""
+        order = sorted(self._cases, key=lambda entry: (len(entry.ingredients), _length(self._cases[entry])))
+        kept: list[_Entry] = []
+        for entry in (each for each in order if each.root == each.signature):
+            if not any(each.signature == entry.signature and each.ingredients <= entry.ingredients for each in kept):
+                kept.append(entry)
+        harms = [each for each in order if each.root != each.signature and self._cases[each].breach.grade == "harm"]
+        kept += {entry.root: entry for entry in reversed(harms)}.values()
+        for entry in order:
+            if all(each.signature != entry.signature for each in kept):
+                kept.append(entry)
+        return {entry.name: self._cases[entry] for entry in kept}
+
+
+def _length(case: Case) -> tuple[int, int, str]:
+    return len(case.run.steps), case.run.config.nodes, repr(case.run)

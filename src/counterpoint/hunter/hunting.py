@@ -1,0 +1,219 @@
+"""A hunt in the simulator: search, shrink, replay in a fresh process, and keep what is found as it comes."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import ExitStack
+from itertools import count
+from math import inf
+from pathlib import Path
+from typing import Any, Self
+
+from counterpoint.errors import CounterpointError, Place
+from counterpoint.files import StrPath
+from counterpoint.hunter import reports, selftest
+from counterpoint.hunter.adapter import Description
+from counterpoint.hunter.agenda import Agenda, Errand
+from counterpoint.hunter.jobs import Batch, Confirm, Harvest, Shrink, Tally
+from counterpoint.hunter.packs import load_pack
+from counterpoint.hunter.pools import open_pool
+from counterpoint.hunter.results import HuntResult, ScenarioOutcome, by_cause
+from counterpoint.hunter.scenarios import Scenario, load_scenario, patterns
+from counterpoint.hunter.simulator.steps import FAULTS
+from counterpoint.hunter.targets import resolve
+from counterpoint.hunter.trophies import Trophies
+from counterpoint.hunter.vetting import misfit, vet
+from counterpoint.hunter.workers import Workers
+
+SECONDS_DEFAULT = 60.0
+_RUNS_PER_BATCH = 40
+_GRACE_SECONDS = 1.5
+"""What a breach that is first seen at the very end still gets for shrinking."""
+
+
+def hunt(
+    target: StrPath,
+    *,
+    seconds_max: float | None = None,
+    runs_max: int | None = None,
+    seed: int = 0,
+    scenarios: Sequence[Scenario | StrPath] | None = None,
+    knobs: Mapping[str, Any] | None = None,
+    jobs: int | None = None,
+    cluster: str | None = None,
+    out: StrPath | None = None,
+    progress: Callable[[HuntResult], None] | None = None,
+) -> HuntResult:
+    """Search a target for bugs, for 60 seconds unless a limit is given.
+
+    By default the runs mix free search with the pack's patterns. With `scenarios`, every run follows one of those, and
+    with an empty list none does. With `runs_max` alone, the findings depend on the seed and on nothing else.
+    """
+    loaded = [each if isinstance(each, Scenario) else load_scenario(each) for each in scenarios or ()]
+    with Hunt(target, knobs=knobs, jobs=jobs, cluster=cluster, out=out, progress=progress) as running:
+        for given, scenario in zip(scenarios or (), loaded, strict=True):
+            running.admit(scenario, None if isinstance(given, Scenario) else Place(str(given)))
+        if seconds_max is None and runs_max is None:
+            seconds_max = SECONDS_DEFAULT
+        try:
+            running.search(None if scenarios is None else loaded, seconds_max=seconds_max, runs_max=runs_max, seed=seed)
+        except KeyboardInterrupt:
+            running.interrupted = True
+    return running.result()
+
+
+def self_test(target: StrPath, *, knobs: Mapping[str, Any] | None = None) -> selftest.SelfTestResult:
+    """Check an adapter: it is deterministic, makes progress without faults, and then breaks nothing."""
+    with Workers(resolve(str(target), knobs)) as workers:
+        description, prints = workers.perform(selftest.Introduce()), selftest.Fingerprints()
+        checks = workers.perform(selftest.Calm())
+        backwards = workers.perform(selftest.Fingerprints(prints.numbers[::-1]), fresh=True)
+        checks.insert(0, selftest.determinism(workers.perform(prints), backwards))
+    lacks = _lacks(description)
+    unchecked = {name: fields for name, fields in lacks.items() if fields}
+    checked = tuple(name for name in lacks if name not in unchecked)
+    return selftest.SelfTestResult(workers.target.name, tuple(checks), checked, unchecked)
+
+
+def _lacks(description: Description) -> dict[str, list[str]]:
+    return {each.name: sorted(each.needs - description.observes) for each in load_pack(description.pack).oracles}
+
+
+class Hunt:
+    """Any number of searches on one target, which share their findings. Use it in a `with`."""
+
+    def __init__(
+        self,
+        target: StrPath,
+        *,
+        knobs: Mapping[str, Any] | None = None,
+        jobs: int | None = None,
+        cluster: str | None = None,
+        out: StrPath | None = None,
+        progress: Callable[[HuntResult], None] | None = None,
+    ) -> None:
+        self.target = resolve(str(target), knobs)
+        self.interrupted = False
+        self._out = None if out is None else Path(out)
+        self._progress = progress
+        self._tally, self._agenda, self._seconds = Tally(), Agenda(), 0.0
+        self._phases: dict[str, int] = {}
+        with ExitStack() as stack:
+            self._pool = stack.enter_context(open_pool(self.target, jobs=jobs, cluster=cluster))
+            self.description: Description = self._pool.submit(selftest.Introduce(), 600).result()
+            self.pack = load_pack(self.description.pack)
+            self._trophies = Trophies(self.target.name, self.pack, self.description, self._out)
+            self._stack = stack.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stack.close()
+        if self._out and self._tally.runs:
+            reports.write_summary(self.result(), self._out)
+
+    def admit(self, scenario: Scenario, place: Place | None = None) -> None:
+        """Raise, with the reason, unless this target can run the scenario."""
+        if scenario.pack == self.pack.name:
+            vet(scenario, self.pack)
+        if reason := misfit(scenario, self.pack, self.description):
+            raise CounterpointError(f"{self.target.name} cannot run the scenario {scenario.name}. {reason}", place)
+
+    def search(
+        self,
+        scenarios: Sequence[Scenario] | None = None,
+        *,
+        seconds_max: float | None = None,
+        runs_max: int | None = None,
+        seed: int = 0,
+        directed: float | None = None,
+    ) -> HuntResult:
+        """Return all that the hunt has found so far. `directed` is the share of runs that follow a scenario."""
+        if not ((inf if seconds_max is None else seconds_max) > 0 and (inf if runs_max is None else runs_max) > 0):
+            raise CounterpointError("--budget and --runs-max must be above 0.")
+        if scenarios is None:
+            scenarios = [each for each in patterns(self.pack) if not misfit(each, self.pack, self.description)]
+            directed = 0.3 if directed is None else directed
+        for scenario in scenarios:
+            self.admit(scenario)
+            self._phases[scenario.name] = len(scenario.phases)
+        if self._out:
+            reports.write_summary(self.result(), self._out)  # Fail now, if this cannot be written.
+        self._agenda.begin(_batches(seed, runs_max, tuple(scenarios), 1.0 if directed is None else directed))
+        self._work(time.monotonic() + (seconds_max or inf))
+        return self.result()
+
+    def _work(self, deadline: float) -> None:
+        running: dict[Future[Any], tuple[Errand, float]] = {}
+        mark = time.monotonic()
+        while True:
+            while len(running) < self._pool.width and (errand := self._next(is_late=time.monotonic() > deadline)):
+                seconds = deadline - time.monotonic()
+                if errand.is_urgent or not self._tally.runs:
+                    seconds = max(seconds, _GRACE_SECONDS)
+                future = self._pool.submit(errand.job, seconds, fresh=isinstance(errand.job, Confirm))
+                running[future] = (errand, time.monotonic())
+            if not running:
+                return
+            for future in wait(running, timeout=0.25, return_when=FIRST_COMPLETED).done:
+                errand, started = running.pop(future)
+                self._hear(errand, future.result(), time.monotonic() - started)
+            self._seconds, mark = self._seconds + time.monotonic() - mark, time.monotonic()
+            if self._progress:
+                self._progress(self.result())
+
+    def _next(self, *, is_late: bool) -> Errand | None:
+        if case := self._trophies.next_to_confirm():
+            return Errand(Confirm(case), is_urgent=True)
+        return self._agenda.next(is_late=is_late)
+
+    def _hear(self, errand: Errand, result: Any, seconds: float) -> None:
+        self._agenda.hear(errand, result, seconds)
+        if isinstance(result, Harvest):
+            self._tally += result.tally
+        elif isinstance(errand.job, Shrink):
+            self._trophies.hear_shrunk(errand.job.case, result)
+        elif isinstance(errand.job, Confirm):
+            self._trophies.hear_replayed(errand.job.case, result)
+
+    def result(self) -> HuntResult:
+        tally, lacks = self._tally, _lacks(self.description)
+        done = [*(verb for verb in FAULTS if verb in self.description.faults & _STEPS), *self.description.actions]
+        expected = dict.fromkeys([*self.pack.view.counts, *done], 0)
+        return HuntResult(
+            target=self.target.name,
+            pack=self.pack.name,
+            findings=by_cause(self._trophies.findings()),
+            runs=tally.runs,
+            steps=tally.steps,
+            seconds=self._seconds,
+            coverage={
+                _plural(name): number for name, number in (expected | dict(sorted(tally.coverage.items()))).items()
+            },
+            scenarios=tuple(self._outcome(name, phases) for name, phases in self._phases.items()),
+            checked=tuple(name for name, fields in lacks.items() if not fields),
+            unchecked=tuple(name for name, fields in lacks.items() if fields),
+            unreplayed=tuple(sorted(self._trophies.unreplayed)),
+            interrupted=self.interrupted,
+        )
+
+    def _outcome(self, name: str, phases: int) -> ScenarioOutcome:
+        ended = [self._tally.phases[name, completed] for completed in range(phases + 1)]
+        return ScenarioOutcome(name, tuple(sum(ended[at:]) for at in range(phases + 1)), self._tally.hits[name])
+
+
+_STEPS = {"drop", "duplicate", "partition", "crash", "restart", "forget", "rewrite"}
+
+
+def _plural(name: str) -> str:
+    irregular = {"deliver": "deliveries", "crash": "crashes", "retry": "retries", "compact": "compactions"}
+    return irregular.get(name) or (name if name.endswith("s") or " " in name else f"{name}s").replace(" ", "_")
+
+
+def _batches(seed: int, runs_max: int | None, scenarios: tuple[Scenario, ...], directed: float) -> Iterator[Batch]:
+    for start in count(0, _RUNS_PER_BATCH):
+        if runs_max is not None and start >= runs_max:
+            return
+        end = start + _RUNS_PER_BATCH
+        yield Batch(seed, range(start, min(end, runs_max or end)), scenarios, directed)

@@ -1,0 +1,1 @@
+"""Oracles that serve more than one pack."""

@@ -1,0 +1,98 @@
+"""For any system whose nodes apply one agreed sequence of commands."""
+
+from typing import TYPE_CHECKING, ClassVar
+
+from counterpoint.hunter.simulator.observers import Oracle, View
+from counterpoint.hunter.simulator.parts import Node, Operation
+
+if TYPE_CHECKING:
+    from counterpoint.hunter.simulator.cluster import Cluster
+
+
+def spell(command: int | str) -> str:
+    return f"write {command}" if isinstance(command, int) else repr(command[:60])
+
+
+class LogView(View):
+    counts: ClassVar[tuple[str, ...]] = ("commits",)
+
+    def __init__(self, cluster: "Cluster") -> None:
+        super().__init__(cluster)
+        self.agreed: dict[int, tuple[int | str, Node]] = {}
+        """What was first applied at each index, and by whom."""
+        self.indexes: dict[int | str, int] = {}
+        """Where each command was first applied."""
+        self.reached: dict[Node, int] = {}
+        """The last index that each node has applied or restored since it booted."""
+
+    def booted(self, node: Node) -> None:
+        self.reached.pop(node, None)
+
+    def applied(self, node: Node, index: int, command: int | str) -> None:
+        self.reached[node] = index
+        if index not in self.agreed:
+            self.agreed[index] = (command, node)
+            self.indexes.setdefault(command, index)
+            self.cluster.coverage["commits"] += 1
+
+    def restored(self, node: Node, index: int) -> None:
+        self.reached[node] = index
+
+    def members(self, operation: Operation) -> list[Node]:
+        """Those that should hear of an operation."""
+        return [node for node in self.cluster.honest() if node.is_up]
+
+    def lagging(self, operation: Operation) -> list[Node]:
+        index = self.indexes.get(operation.number, -1)
+        return [node for node in self.members(operation) if self.reached.get(node, -1) < index]
+
+
+class _LogOracle(Oracle):
+    def __init__(self, cluster: "Cluster") -> None:
+        super().__init__(cluster)
+        assert isinstance(cluster.view, LogView), "The pack's view must be a LogView."
+        self.view = cluster.view
+
+    def is_acknowledged(self, command: int | str) -> bool:
+        operation = self.cluster.operations.get(command) if isinstance(command, int) else None
+        return operation is not None and operation.status == "ok"
+
+
+class Agreement(_LogOracle):
+    """All nodes apply the same command at each index, in order and without gaps."""
+
+    name, grade = "agreement", "harm"
+
+    def __init__(self, cluster: "Cluster") -> None:
+        super().__init__(cluster)
+        self._last: dict[Node, int] = {}
+        self._highest: dict[Node, int] = {}
+
+    def booted(self, node: Node) -> None:
+        self._last.pop(node, None)  # It may apply its log again.
+
+    def restored(self, node: Node, index: int) -> None:
+        self._last[node] = index
+
+    def applied(self, node: Node, index: int, command: int | str) -> None:
+        first, witness = self.view.agreed[index]
+        last, highest = self._last.get(node), self._highest.get(node)
+        if first != command:
+            summary = f"{node} applied {spell(command)} at index {index}, where {witness} had applied {spell(first)}"
+            self.report(summary, how="differs")
+        elif last is not None and index <= last:
+            self.report(f"{node} applied index {index} when it had already reached {last}", how="repeats")
+        elif (before := highest if last is None else last) is not None and index > before + 1:
+            self.report(f"{node} applied index {index} straight after {before}", how="skips")
+        self._last[node], self._highest[node] = index, max(index, highest or index)
+
+
+class NoLostWrite(_LogOracle):
+    """A write that was acknowledged keeps its place in every node's sequence."""
+
+    name, grade = "no_lost_write", "harm"
+
+    def applied(self, node: Node, index: int, command: int | str) -> None:
+        first, _ = self.view.agreed[index]
+        if first != command and self.is_acknowledged(first):
+            self.report(f"{spell(first)} was acknowledged at index {index}, where {node} applied {spell(command)}")

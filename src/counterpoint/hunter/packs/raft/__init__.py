@@ -1,0 +1,44 @@
+"""Raft."""
+
+from pathlib import Path
+
+from counterpoint.hunter.oracles.log import Agreement, NoLostWrite
+from counterpoint.hunter.oracles.registers import Linearizable
+from counterpoint.hunter.packs import Pack
+from counterpoint.hunter.packs.raft.actions import ACTIONS
+from counterpoint.hunter.packs.raft.oracles import RULES
+from counterpoint.hunter.packs.raft.view import RaftView
+from counterpoint.hunter.simulator.observers import NoPanic, Progress
+from counterpoint.hunter.simulator.steps import CRASH_FAULTS
+
+PACK = Pack(
+    name="raft",
+    summary="Raft: one leader replicates one log. Nodes may stop, but never lie.",
+    guidance=(
+        "Most bugs sit where two features meet: an election with a snapshot, a restart with a change of members, a "
+        "read with a change of leader. For each reply, ask what happens if it is from an earlier term, or arrives "
+        "twice. For each field, ask whether it is stored before the message that depends on it is sent, and whether "
+        "it is reset when the role, the term or the members change. Tiny sizes and limits reach the rare paths."
+    ),
+    faults=CRASH_FAULTS,
+    oracles=(*RULES, NoLostWrite, Agreement, Linearizable, NoPanic, Progress),
+    view=RaftView,
+    actions=ACTIONS,
+    probe="write",
+    messages=(
+        *("vote", "vote_reply", "pre_vote", "pre_vote_reply", "append", "append_reply", "heartbeat", "heartbeat_reply"),
+        *("snapshot", "timeout_now", "forward", "forward_reply", "read", "read_reply"),
+    ),
+    observations={
+        "term": "The current term, once it is stored.",
+        "role": '"follower", "candidate" or "leader". A pre-candidate is a candidate.',
+        "vote": "The node that it voted for in this term, or null.",
+        "commit": "The commit index.",
+        "log": "[first, start, [[term, command], ...]]: it begins at `first`, and from `start` on is these entries.",
+        "match": "At a leader, a list with each node's match index, or null for one that it does not track.",
+        "next": "The same for next indexes.",
+        "voters": "The nodes that it takes for voters. Default: all.",
+        "joint": "Whether it is in a joint configuration.",
+    },
+    patterns=Path(__file__).parent / "patterns",
+)

@@ -1,0 +1,63 @@
+"""What clients and operators do to a Raft cluster."""
+
+from collections.abc import Callable, Mapping
+from random import Random
+from typing import Any
+
+from counterpoint.hunter.oracles.registers import register_actions
+from counterpoint.hunter.packs import PackAction
+from counterpoint.hunter.packs.raft.view import RaftView
+from counterpoint.hunter.simulator.cluster import Cluster
+from counterpoint.hunter.simulator.parts import Node
+
+Candidates = Callable[[Cluster, Node], list[int]]
+
+
+def _voters(cluster: Cluster, node: Node) -> list[int]:
+    assert isinstance(cluster.view, RaftView)
+    return cluster.view.voters(node)
+
+
+def _other_voters(cluster: Cluster, node: Node) -> list[int]:
+    return [each for each in _voters(cluster, node) if each != node.number]
+
+
+def _outsiders(cluster: Cluster, node: Node) -> list[int]:
+    return [each.number for each in cluster.nodes if each.number not in _voters(cluster, node)]
+
+
+def _spare_voters(cluster: Cluster, node: Node) -> list[int]:
+    voters = _voters(cluster, node)
+    return voters if len(voters) > 2 else []
+
+
+def _operation(summary: str, phrase: str, *, weight: float = 0.5, **peers: Candidates) -> PackAction:
+    """An action of an operator, with one argument for each of `peers`."""
+
+    def draw(cluster: Cluster, node: Node, random: Random) -> dict[str, Any] | None:
+        options = {name: candidates(cluster, node) for name, candidates in peers.items()}
+        return {name: random.choice(each) for name, each in options.items()} if all(options.values()) else None
+
+    def is_possible(cluster: Cluster, node: Node, args: Mapping[str, Any]) -> bool:
+        return all(args[name] in candidates(cluster, node) for name, candidates in peers.items())
+
+    return PackAction(
+        summary=summary, phrase=phrase, draw=draw, is_possible=is_possible, weight=weight, on="leader", is_rare=True
+    )
+
+
+ACTIONS = register_actions(on="leader") | {
+    "compact": PackAction(
+        summary="The node takes a snapshot and drops its log.", phrase="compacts its log", is_rare=True
+    ),
+    "transfer": _operation("Hand leadership to `peer`.", "is asked to hand over to {peer}", peer=_other_voters),
+    "add": _operation("Make `peer` a voter.", "is asked to add {peer}", weight=0.8, peer=_outsiders),
+    "add_learner": _operation("Make `peer` a learner.", "is asked to add {peer} as a learner", peer=_outsiders),
+    "remove": _operation("Take `peer` out of the cluster.", "is asked to remove {peer}", peer=_spare_voters),
+    "swap": _operation(
+        "Add `peer` and remove `old_peer` through a joint configuration.",
+        "is asked to swap {old_peer} for {peer}",
+        peer=_outsiders,
+        old_peer=_voters,
+    ),
+}

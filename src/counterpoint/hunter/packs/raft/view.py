@@ -1,0 +1,146 @@
+"""What the nodes of a Raft cluster hold, as far as their adapter shows it."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from counterpoint.hunter.oracles.log import LogView
+from counterpoint.hunter.simulator.parts import Node, Operation
+
+if TYPE_CHECKING:
+    from counterpoint.hunter.simulator.cluster import Cluster
+
+Entry = tuple[int, int | str]
+"""A term and a command."""
+
+
+class Log:
+    """The entries from `first` on. Those before were compacted, which is not the same as lost."""
+
+    __slots__ = ("entries", "first", "fresh")
+
+    def __init__(self) -> None:
+        self.first, self.entries = 1, list[Entry]()
+        self.fresh = 1
+        """The first index that the last update wrote."""
+
+    @property
+    def last(self) -> int:
+        return self.first + len(self.entries) - 1
+
+    def at(self, index: int) -> Entry | None:
+        return self.entries[index - self.first] if 0 <= index - self.first < len(self.entries) else None
+
+    def update(self, first: int, start: int, entries: list[Any]) -> None:
+        kept = self.entries[max(first - self.first, 0) : max(start - self.first, 0)]
+        if len(kept) != start - first or (kept and first < self.first):
+            raise ValueError(f"a log that held {self.first}..{self.last} cannot keep {first}..{start - 1}")
+        self.first, self.fresh = first, start
+        self.entries = kept + [(term, command) for term, command in entries]
+
+
+class RaftView(LogView):
+    needs = frozenset({"role", "log"})
+    counts = ("elections", "commits", "snapshots")
+
+    def __init__(self, cluster: "Cluster") -> None:
+        super().__init__(cluster)
+        self.logs = {node: Log() for node in cluster.nodes}
+        self.moved: set[int] = set()
+        """The nodes that anyone has asked to add or remove."""
+
+    def booted(self, node: Node) -> None:
+        super().booted(node)
+        self.logs[node] = Log()
+
+    def restored(self, node: Node, index: int) -> None:
+        super().restored(node, index)
+        self.cluster.coverage["snapshots"] += bool(node.state)
+
+    def acted(self, node: Node, name: str, args: Mapping[str, Any]) -> None:
+        if name in ("add", "remove", "add_learner", "swap"):
+            self.moved.update(value for key, value in args.items() if key.endswith("peer"))
+
+    def changed(self, node: Node, before: Mapping[str, Any]) -> None:
+        if "log" in before:
+            self.logs[node].update(*node.state["log"])
+        if "role" in before and self.is_leader(node):
+            self.cluster.coverage["elections"] += 1
+
+    def describe(self, node: Node, changes: Mapping[str, Any]) -> str:
+        shown = {name: value for name, value in changes.items() if name not in ("role", "log") and value is not None}
+        if "vote" in shown:
+            shown["vote"] = f"n{shown['vote']}"
+        if "log" in changes:
+            first, start, entries = changes["log"]
+            shown["log"] = f"{first}..{start + len(entries) - 1}"
+        for name in shown.keys() & {"match", "next"}:
+            shown[name] = "/".join("-" if index is None else str(index) for index in shown[name])
+        return ", ".join(filter(None, [changes.get("role"), super().describe(node, shown)]))
+
+    def voters(self, node: Node) -> list[int]:
+        voters: list[int] = node.state.get("voters", [each.number for each in self.cluster.nodes])
+        return voters
+
+    def members(self, operation: Operation) -> list[Node]:
+        """Those on whom the nodes that have applied the most agree."""
+        running = super().members(operation)
+        ahead = max(self.reached.get(node, 0) for node in running)
+        witnesses = [node for node in running if self.reached.get(node, 0) == ahead]
+        return [node for node in running if all(node.number in self.voters(each) for each in witnesses)]
+
+    def is_leader(self, node: Node) -> bool:
+        return bool(node.state.get("role") == "leader")
+
+    def is_candidate(self, node: Node) -> bool:
+        return bool(node.state.get("role") == "candidate")
+
+    def is_follower(self, node: Node) -> bool:
+        return bool(node.state.get("role") == "follower")
+
+    def has_top_term(self, node: Node) -> bool:
+        """No node has a higher term."""
+        return all(each.state.get("term", 0) <= node.state.get("term", 0) for each in self.cluster.nodes)
+
+    def has_voted(self, node: Node) -> bool:
+        """It has voted for another node in its term."""
+        return node.state.get("vote") not in (None, node.number)
+
+    def has_uncommitted(self, node: Node) -> bool:
+        """Its log goes beyond its commit index."""
+        return bool(self.logs[node].last > node.state.get("commit", 0))
+
+    def is_settled(self, node: Node) -> bool:
+        """All its log is committed, and ends in its own term."""
+        last = self.logs[node].at(self.logs[node].last)
+        return last is not None and last[0] == node.state.get("term") and not self.has_uncommitted(node)
+
+    def is_behind(self, node: Node) -> bool:
+        """Another node's log is longer."""
+        return any(log.last > self.logs[node].last for log in self.logs.values())
+
+    def has_compacted(self, node: Node) -> bool:
+        """Its log begins later than another's."""
+        return self.logs[node].first > min(log.first for log in self.logs.values())
+
+    def is_voter(self, node: Node) -> bool:
+        """It is a voter, says the node that has committed the most."""
+        newest = max(self.cluster.nodes, key=lambda each: each.state.get("commit", 0))
+        return node.number in self.voters(newest)
+
+    def is_joint(self, node: Node) -> bool:
+        """It is in a joint configuration."""
+        return bool(node.state.get("joint"))
+
+    traits = {  # noqa: RUF012
+        "leader": is_leader,
+        "candidate": is_candidate,
+        "follower": is_follower,
+        "top_term": has_top_term,
+        "voted": has_voted,
+        "uncommitted": has_uncommitted,
+        "settled": is_settled,
+        "behind": is_behind,
+        "compacted": has_compacted,
+        "voter": is_voter,
+        "joint": is_joint,
+    }

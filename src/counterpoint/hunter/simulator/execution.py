@@ -1,0 +1,230 @@
+"""Take steps. Search, scenarios and replay all come through here, so none can go beyond the target's promises."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from counterpoint.hunter.drivers import Call
+from counterpoint.hunter.simulator.cluster import Cluster, Link
+from counterpoint.hunter.simulator.parts import Message, Node
+from counterpoint.hunter.simulator.rig import Rig
+from counterpoint.hunter.simulator.steps import Config, Step
+
+Calls = list[tuple[Node, Call]]
+
+ON_MESSAGES = ("deliver", "duplicate", "drop", "rewrite")
+
+
+class Execution:
+    def __init__(self, rig: Rig, config: Config, *, verbose: bool = False) -> None:
+        self.rig = rig
+        self.cluster = cluster = Cluster(rig, config, verbose=verbose)
+        self.last_id = 0
+        self._faults = rig.faults
+        settings = {"nodes": config.nodes, "knobs": config.knobs, "identities": config.identities, "verbose": verbose}
+        rig.driver.exchange([("reset", settings)])
+        calls = [self._boot(node) for node in cluster.nodes]
+        self._make(calls + self._tell([(a.number, b.number) for a in cluster.nodes for b in cluster.nodes], True), 0)
+
+    def do(
+        self, verb: str, node: Node | None = None, args: dict[str, Any] | None = None, cut: int | None = None
+    ) -> bool:
+        """Take a new step, if it is possible."""
+        action = self.rig.pack.actions.get(verb)
+        if action and action.is_request:
+            args = {**(args or {}), "op": max(self.cluster.operations, default=0) + 1}
+        return self.take(Step(self.last_id + 1, verb, node.number if node else None, args=args, cut=cut))
+
+    def do_with(self, verb: str, message: Message, args: dict[str, Any] | None = None, cut: int | None = None) -> bool:
+        return self.take(Step(self.last_id + 1, verb, message.receiver, message.sender, message.name, args, cut))
+
+    def deliver_together(self, messages: Sequence[Message]) -> None:
+        """Deliver messages, which the caller has taken off their links, in one exchange with the adapter.
+        No delivery can stand in the way of another, so this is the same as one step after the other."""
+        cluster, nodes = self.cluster, self.cluster.nodes
+        calls = [
+            ("deliver", {"node": each.receiver, "sender": nodes[each.sender].identity, "body": each.body})
+            for each in messages
+        ]
+        for each, reply in zip(messages, self.rig.driver.exchange(calls), strict=False):
+            self.last_id = id = self.last_id + 1
+            cluster.steps.append(
+                tuple.__new__(Step, (id, "deliver", each.receiver, each.sender, each.name, None, None))
+            )
+            cluster.absorb(nodes[each.receiver], reply, id)
+            if cluster.is_over:
+                break
+
+    def take(self, step: Step) -> bool:
+        """Take a step, or do nothing if it is not possible now or not within the promises."""
+        cluster = self.cluster
+        if cluster.is_over or (step.node or 0) >= len(cluster.nodes):
+            return False
+        node = cluster.nodes[step.node or 0]
+        if step.cut is not None and not ("crash_mid_step" in self._faults and self.may_crash(node)):
+            step = step._replace(cut=None)
+        cluster.steps.append(step)
+        if step.do in ON_MESSAGES:
+            calls = self._handle(step, node)
+        else:
+            calls = self._VERBS.get(step.do, Execution._act)(self, step, node)
+        if calls is None:
+            cluster.steps.pop()
+            return False
+        self.last_id = max(self.last_id, step.id)
+        if step.cut is not None and len(calls) == 1 and calls[0][0] is node:
+            self._make_until_crash(step, node, calls[0][1])
+        else:
+            self._make(calls, step.id)
+        return True
+
+    def may_crash(self, node: Node) -> bool:
+        if "crash" not in self._faults or not node.is_up:
+            return False
+        lost = {each.identity for each in self.cluster.nodes if each.is_faulty or not each.is_up or each is node}
+        return "restart" in self._faults or len(lost) <= self.rig.pack.tolerated(self.cluster.config.nodes)
+
+    def may(self, verb: str, sender: Node) -> bool:
+        """Whether this may be done to a message from `sender`: by the network, or by the sender if it is Byzantine."""
+        own = {"drop": "withhold", "duplicate": "replay", "rewrite": "rewrite"}.get(verb)
+        by_network = verb in self._faults and verb != "rewrite"
+        return verb == "deliver" or by_network or (sender.is_faulty and own in self._faults)
+
+    def _make(self, calls: Calls, origin: int) -> None:
+        if calls:
+            for (node, _), reply in zip(calls, self.rig.driver.exchange([call for _, call in calls]), strict=False):
+                self.cluster.absorb(node, reply, origin)
+
+    def _make_until_crash(self, step: Step, node: Node, call: Call) -> None:
+        """The library runs the whole step, but only its first effects reach the world. The rest dies with it."""
+        effects = self.rig.driver.exchange([call])[0].get("effects") or ()
+        cut = (step.cut or 0) % (len(effects) + 1)
+        self.cluster.steps[-1] = step._replace(cut=cut)
+        self.cluster.absorb(node, {"effects": effects[:cut]}, step.id)
+        self._make(self._stop(node, mid_step=True), step.id)
+
+    def _handle(self, step: Step, node: Node) -> Calls | None:
+        link = (step.sender or 0, node.number)
+        queue = self.cluster.links.get(link, [])
+        at = next((at for at, message in enumerate(queue) if message.name == step.message), None)
+        if at is None or not self.may(step.do, sender := self.cluster.nodes[link[0]]):
+            return None
+        body = queue[at].body
+        if step.do == "rewrite":
+            arguments = {"node": sender.number, "receiver": node.identity, "body": body, "seed": _args(step)["seed"]}
+            return [(sender, ("rewrite", arguments))] if sender.is_up else None
+        if step.do != "drop" and not (node.is_up and (at == 0 or "reorder" in self._faults)):
+            return None
+        if step.do != "duplicate":
+            del queue[at]
+            if not queue:
+                del self.cluster.links[link]
+        if step.do == "drop":
+            return []
+        return [(node, ("deliver", {"node": node.number, "sender": sender.identity, "body": body}))]
+
+    def _timer(self, step: Step, node: Node) -> Calls | None:
+        name = _args(step)["name"]
+        if not node.is_up or not (timer := self.rig.description.timers.get(name)):
+            return None
+        node.clock += timer.seconds
+        return [(node, ("timer", {"node": node.number, "name": name, "now": node.clock}))]
+
+    def _act(self, step: Step, node: Node) -> Calls | None:
+        cluster, args = self.cluster, _args(step)
+        if step.do not in self.rig.description.actions or not node.is_up:
+            return None
+        action = self.rig.pack.actions[step.do]
+        if (action.is_request and args["op"] in cluster.operations) or not action.is_possible(cluster, node, args):
+            return None
+        if action.is_request:
+            cluster.invoke(node, step.do, args)
+        cluster.announce("acted", node, step.do, args)
+        return [(node, ("act", {"node": node.number, "name": step.do, "args": args}))]
+
+    def _partition(self, step: Step, _: Node) -> Calls | None:
+        cluster, args = self.cluster, _args(step)
+        links = {
+            (a, b) for a in args["peers"] for b in args["other_peers"] if a != b and max(a, b) < len(cluster.nodes)
+        }
+        if not args["one_way"]:
+            links |= {(b, a) for a, b in links}
+        links -= cluster.severed
+        if not links or ("partition_one_way" if args["one_way"] else "partition") not in self._faults:
+            return None
+        cluster.severed |= links
+        return self._tell(sorted(links), False)
+
+    def _reconnect(self, step: Step, _: Node) -> Calls | None:
+        links = sorted(self.cluster.severed)
+        self.cluster.severed.clear()
+        return self._tell(links, True) if links else None
+
+    def _crash(self, step: Step, node: Node) -> Calls | None:
+        return self._stop(node, mid_step=False) if self.may_crash(node) else None
+
+    def _stop(self, node: Node, *, mid_step: bool) -> Calls:
+        """Its peers notice only when it is back, so what it has sent can still arrive until then."""
+        cluster = self.cluster
+        node.is_up = False
+        cluster.announce("crashed", node, mid_step)
+        if self.rig.description.connections:
+            for peer in cluster.nodes:
+                cluster.links.pop((peer.number, node.number), None)
+        return [(node, ("crash", {"node": node.number}))]
+
+    def _restart(self, step: Step, node: Node) -> Calls | None:
+        if node.is_up or "restart" not in self._faults:
+            return None
+        lose = min(_args(step).get("lose", 0), len(node.unsynced)) if "lose_unsynced" in self._faults else 0
+        self.cluster.steps[-1] = step._replace(args={"lose": lose} if lose else None, cut=None)
+        node.flush(lose=lose)
+        return self._return(node)
+
+    def _forget(self, step: Step, node: Node) -> Calls | None:
+        if not (node.is_up and node.is_faulty and "forget" in self._faults):
+            return None
+        node.disk, node.unsynced = {}, []
+        return self._stop(node, mid_step=False) + self._return(node)
+
+    def _return(self, node: Node) -> Calls:
+        inward = [(peer.number, node.number) for peer in self.cluster.nodes]
+        outward = [(b, a) for a, b in inward]
+        boot = self._boot(node)
+        broken = [call for call in self._tell(inward + outward, False) if call[0] is not node]
+        return [
+            boot,
+            *broken,
+            *self._tell([link for link in inward + outward if link not in self.cluster.severed], True),
+        ]
+
+    def _boot(self, node: Node) -> tuple[Node, Call]:
+        node.is_up, node.state = True, {}
+        node.boots += 1
+        self.cluster.announce("booted", node)
+        seed = (self.cluster.config.seed << 15) + (node.boots << 5) + node.number
+        return node, ("boot", {"node": node.number, "disk": dict(node.disk), "seed": seed, "now": node.clock})
+
+    def _tell(self, links: Sequence[Link], up: bool) -> Calls:
+        """With connections, each link's sender hears that it was made or broken, and a break empties it."""
+        if not self.rig.description.connections:
+            return []
+        nodes, calls = self.cluster.nodes, Calls()
+        for a, b in links:
+            if not up:
+                self.cluster.links.pop((a, b), None)
+            if a != b and nodes[a].is_up and (nodes[b].is_up or not up):
+                calls.append((nodes[a], ("link", {"node": a, "peer": nodes[b].identity, "up": up})))
+        return calls
+
+    _VERBS: Any = {  # noqa: RUF012
+        "timer": _timer,
+        "partition": _partition,
+        "reconnect": _reconnect,
+        "crash": _crash,
+        "restart": _restart,
+        "forget": _forget,
+    }
+
+
+def _args(step: Step) -> dict[str, Any]:
+    return step.args or {}

@@ -1,0 +1,109 @@
+"""End all faults, and then give the cluster every chance to make progress.
+
+This is partial synchrony at its kindest. Every message arrives, in the order sent. Timeouts fire only when nothing
+else moves or after ever longer waits, at one node at a time as well as at all together. It uses no seed of the search,
+so one `heal` step replays it.
+"""
+
+from random import Random
+
+from counterpoint.hunter.simulator.execution import Execution
+from counterpoint.hunter.simulator.observers import Progress
+from counterpoint.hunter.simulator.parts import Message, Node, Operation
+
+_ROUNDS_PER_NODE = 16
+_WAVES_PER_ROUND = 6
+_DELIVERIES_PER_ROUND_MAX = 300
+
+
+def heal(execution: Execution, *, patience: int = 1) -> None:
+    """The steps that it takes are recorded as any others are."""
+    cluster, probe = execution.cluster, execution.rig.pack.probe
+    execution.do("reconnect")
+    for node in cluster.nodes:
+        execution.do("restart", node)
+    if probe is None:
+        return
+    healing = _Healing(execution, probe)
+    rounds = _ROUNDS_PER_NODE * cluster.config.nodes * patience
+    for number in range(rounds):
+        healing.play_round(number)
+        if cluster.is_over or healing.lagging() == []:
+            return
+    if Progress.name in execution.rig.grades:
+        if lagging := healing.lagging():
+            how, problem = "lagging", f"{', '.join(map(str, lagging))} never caught up with the others"
+        else:
+            how, problem = "stalled", f"no {probe} succeeded"
+        cluster.report(Progress.name, f"{problem}, in {rounds} rounds after all faults had healed", how=how)
+
+
+class _Healing:
+    def __init__(self, execution: Execution, probe: str) -> None:
+        self._execution, self._cluster, self._probe = execution, execution.cluster, probe
+        self._random = Random(0)
+        self._probes: list[Operation] = []
+        self._timeouts = self._last_timeout = 0
+
+    def lagging(self) -> list[Node] | None:
+        """`None` until a probe has succeeded."""
+        done = next((operation for operation in self._probes if operation.status == "ok"), None)
+        return self._cluster.view.lagging(done) if done else None
+
+    def play_round(self, number: int) -> None:
+        cluster, activity = self._cluster, self._cluster.activity
+        self._fire(cluster.having(None), periodic=True)
+        self._deliver()
+        is_quiet = cluster.activity == activity
+        if self.lagging() != [] and (number % 4 == 0 or number == self._last_timeout + 1):
+            self._ask()
+            self._deliver()
+        wait = 2 + self._timeouts // len(cluster.nodes)
+        if self.lagging() != [] and number - self._last_timeout >= (wait if is_quiet else 4 * wait):
+            running = cluster.having(None)
+            turn, self._timeouts, self._last_timeout = self._timeouts, self._timeouts + 1, number
+            self._fire(running if turn % 2 else [running[turn // 2 % len(running)]], periodic=False)
+            self._deliver()
+
+    def _fire(self, nodes: list[Node], *, periodic: bool) -> None:
+        for name, timer in self._execution.rig.description.timers.items():
+            if timer.periodic == periodic:
+                favoured = self._cluster.having(timer.on) if periodic and self._timeouts < 2 else nodes
+                for node in favoured:
+                    self._execution.do("timer", node, {"name": name})
+
+    def _ask(self) -> None:
+        cluster, action = self._cluster, self._execution.rig.pack.actions[self._probe]
+        honest = [node for node in cluster.having(action.on) or cluster.having(None) if not node.is_faulty]
+        node = self._random.choice(honest or cluster.honest())
+        args = action.draw(cluster, node, self._random)
+        if args is not None and self._execution.do(self._probe, node, args):
+            self._probes.append(cluster.operations[max(cluster.operations)])
+
+    def _deliver(self) -> None:
+        cluster, nodes = self._cluster, self._cluster.nodes
+        steps_max = len(cluster.steps) + _DELIVERIES_PER_ROUND_MAX
+        for _ in range(_WAVES_PER_ROUND):
+            links = [link for link in cluster.links if nodes[link[1]].is_up]
+            if not links or cluster.is_over or len(cluster.steps) > steps_max:
+                return
+            if cluster.config.conduct == "honest":
+                self._execution.deliver_together(sorted(each for link in links for each in cluster.links.pop(link)))
+            else:
+                for message in sorted(each for link in links for each in cluster.links[link]):
+                    self._deliver_with_malice(message)
+
+    def _deliver_with_malice(self, message: Message) -> None:
+        execution, conduct = self._execution, self._cluster.config.conduct
+        if self._cluster.nodes[message.sender].is_faulty:
+            if conduct == "replay":
+                execution.do_with("duplicate", message)
+            elif conduct == "withhold":
+                execution.do_with("drop", message)
+            elif execution.do_with("rewrite", message, {"seed": self._random.getrandbits(16)}):
+                origin = execution.last_id
+                execution.do_with("drop", message)
+                queues = self._cluster.links.values()
+                for variant in sorted(each for queue in queues for each in queue if each.name.origin == origin):
+                    execution.do_with("deliver", variant)
+        execution.do_with("deliver", message)

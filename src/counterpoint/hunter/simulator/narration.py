@@ -1,0 +1,95 @@
+"""Tell a run as a trace: what each step was, and beside it what came of it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from counterpoint.hunter.oracles.log import spell
+from counterpoint.hunter.simulator.cluster import Cluster, Record
+from counterpoint.hunter.simulator.parts import Message
+from counterpoint.hunter.simulator.replay import Ending
+from counterpoint.hunter.simulator.steps import Step
+from counterpoint.trace import Event, Listing, Trace
+
+_WORLD = "network"
+_ON_MESSAGES = {"deliver": "gets {}", "duplicate": "gets a copy of {}", "drop": "never gets {}", "rewrite": "is due {}"}
+
+
+def narrate(ending: Ending, steps: Sequence[Step], *, is_broken: bool) -> Trace:
+    """The run must have been played with `verbose`. Line n of the trace's listing says what step n did."""
+    cluster = ending.execution.cluster
+    records = defaultdict(list)
+    for record in cluster.records or ():
+        records[record.steps].append(record)
+    messages = {
+        (each.sender, each.receiver, each.name): each for record in cluster.records or () for each in record.sent
+    }
+    positions = {step.id: position for position, step in enumerate(steps)}
+    events, lines = [], []
+    for position, step in enumerate(steps, 1):
+        message = messages[step.sender or 0, step.node or 0, step.message] if step.message else None
+        outcome = (
+            [] if step.do == "heal" else [part for record in records[position] for part in _outcome(cluster, record)]
+        )
+        lines.append(" ".join("; ".join(outcome).split()))
+        events.append(
+            Event(
+                agent=_WORLD if step.node is None else str(cluster.nodes[step.node]),
+                step=step.do,
+                line=position if outcome else None,
+                text=_phrase(cluster, step, message) + ("" if step.cut is None else ", and crashes midway"),
+                peer=message and str(cluster.nodes[message.sender]),
+                origin=positions.get(message.name.origin) if message else None,
+                faulty=is_broken and position == len(steps),
+                detail=(message and message.text) or None,
+            )
+        )
+    agents = (*map(str, cluster.nodes), _WORLD)
+    return Trace(agents=agents, events=tuple(events), source=Listing("effects", "\n".join(lines)))
+
+
+def _phrase(cluster: Cluster, step: Step, message: Message | None) -> str:
+    args = {key: _named(cluster, key, value) for key, value in (step.args or {}).items()}
+    if message:
+        text = _ON_MESSAGES[step.do].format(f"{message.name.type} from {cluster.nodes[message.sender]}")
+        return f"{text}, which rewrites it" if step.do == "rewrite" else text
+    if action := cluster.rig.pack.actions.get(step.do):
+        return action.phrase.format_map(defaultdict(str, args))
+    if step.do == "partition":
+        return f"cuts {args['peers']} {'→' if args['one_way'] else '↔'} {args['other_peers']}"
+    if step.do == "timer":
+        return f"fires its {args['name']} timer"
+    if step.do == "restart":
+        return f"restarts, less {args['lose']} unsynced" if args else "restarts"
+    return {"crash": "crashes", "forget": "forgets all", "reconnect": "mends all links", "heal": "heals, and waits"}[
+        step.do
+    ]
+
+
+def _named(cluster: Cluster, key: str, value: Any) -> Any:
+    if key.endswith("peers"):
+        return ",".join(str(cluster.nodes[each]) for each in value if each < len(cluster.nodes))
+    return cluster.nodes[value] if key.endswith("peer") else value
+
+
+def _outcome(cluster: Cluster, record: Record) -> Iterator[str]:
+    if changes := cluster.view.describe(record.node, record.changes):
+        yield changes
+    for kind, *details in record.effects:
+        if kind == "apply":
+            yield f"applies {spell(details[1])} at {details[0]}"
+        elif kind == "restore":
+            yield f"restores a snapshot at {details[0]}"
+        elif kind == "result" and (operation := cluster.operations.get(details[0])):
+            value = details[2] if len(details) > 2 else None
+            yield f"answers {operation.action} {operation.number}: {details[1]}{'' if value is None else f', {value}'}"
+        elif kind == "note":
+            yield f"{details[0]} {str(details[1:] and details[1])[:120]}"
+        elif kind == "panic":
+            yield f"panics: {details[0][:200]}"
+    receivers = defaultdict(list)
+    for message in record.sent:
+        receivers[f"{message.name.type} {message.text and f'({message.text})'}"].append(
+            str(cluster.nodes[message.receiver])
+        )
+    yield from (f"sends {what} to {', '.join(names)}" for what, names in receivers.items())

@@ -1,0 +1,96 @@
+"""A run as the recipe in a finding's file."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, NonNegativeInt, ValidationError
+
+from counterpoint.errors import CounterpointError
+from counterpoint.hunter.adapter import NODES_MAX
+from counterpoint.hunter.simulator.execution import ON_MESSAGES
+from counterpoint.hunter.simulator.parts import Signature
+from counterpoint.hunter.simulator.replay import Case
+from counterpoint.hunter.simulator.rig import Rig
+from counterpoint.hunter.simulator.steps import Conduct, Config, MessageName, Run, Step
+from counterpoint.hunter.stored import first_problem
+
+_Node = Annotated[int, Field(ge=0, lt=2 * NODES_MAX)]
+_ARGUMENTS: dict[str, dict[str, type]] = {
+    "timer": {"name": str},
+    "rewrite": {"seed": int},
+    "partition": {"peers": list, "other_peers": list, "one_way": bool},
+}
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class _Step(_Strict):
+    id: NonNegativeInt
+    do: str
+    node: _Node | None = None
+    sender: _Node | None = None
+    message: tuple[str, int, int] | None = None
+    args: dict[str, JsonValue] | None = None
+    cut: NonNegativeInt | None = None
+
+
+class _Config(_Strict):
+    nodes: int = Field(ge=1, le=NODES_MAX)
+    knobs: dict[str, JsonValue]
+    seed: int = Field(default=0, ge=0, lt=2**16)
+    faulty: tuple[_Node, ...] = ()
+    twins: bool = False
+    conduct: Conduct = "honest"
+
+
+class _Recipe(_Strict):
+    pack_version: int
+    how: str
+    config: _Config
+    steps: list[_Step] = Field(max_length=100_000)
+
+
+def recipe_of(rig: Rig, case: Case) -> dict[str, Any]:
+    config = {
+        key: value for key, value in case.run.config._asdict().items() if value != Config._field_defaults.get(key)
+    }
+    steps = [{key: value for key, value in step._asdict().items() if value is not None} for step in case.run.steps]
+    return {"pack_version": rig.pack.version, "how": case.breach.signature.how, "config": config, "steps": steps}
+
+
+def run_of(rig: Rig, finding: dict[str, Any]) -> tuple[Run, Signature]:
+    """The run of a stored finding, fitted to this target, and the breach that it should end with."""
+    try:
+        recipe = _Recipe.model_validate(finding["recipe"])
+    except ValidationError as error:
+        raise CounterpointError(f"The recipe is damaged. {first_problem(error)}") from None
+    if finding.get("pack") != rig.pack.name or recipe.pack_version > rig.pack.version:
+        wanted = f"version {recipe.pack_version} of the pack {finding.get('pack')}"
+        raise CounterpointError(f"It needs {wanted}, and the target has version {rig.pack.version} of {rig.pack.name}.")
+    if finding["invariant"] not in rig.grades:
+        raise CounterpointError(f"The target does not show enough to check {finding['invariant']}.")
+    config = rig.fit(Config(**dict(recipe.config)))
+    steps = tuple(
+        Step(**{**dict(each), "message": each.message and MessageName(*each.message)}) for each in recipe.steps
+    )
+    for number, step in enumerate(steps):
+        if not _is_whole(rig, step, len(config.identities)):
+            raise CounterpointError(
+                f"The recipe is damaged. steps[{number}] lacks a part, or names no node of the run."
+            )
+    return Run(config, steps), Signature(finding["invariant"], recipe.how)
+
+
+def _is_whole(rig: Rig, step: Step, nodes: int) -> bool:
+    args, action = step.args or {}, rig.pack.actions.get(step.do)
+    shapes: dict[str, type] = (
+        {"op": int} if action and action.is_request else {"lose": int} if args and step.do == "restart" else {}
+    )
+    if not all(isinstance(args.get(key), kind) for key, kind in (shapes | _ARGUMENTS.get(step.do, {})).items()):
+        return False
+    named = [value for key, value in args.items() if key.endswith("peer")]
+    named += [
+        each for key, value in args.items() if key.endswith("peers") and isinstance(value, list) for each in value
+    ]
+    return (step.do in ON_MESSAGES) == bool(step.message) and all(type(n) is int and 0 <= n < nodes for n in named)

@@ -1,0 +1,82 @@
+"""Play a list of steps again, and see a run to its end."""
+
+from typing import NamedTuple
+
+from counterpoint.hunter.simulator.execution import Execution
+from counterpoint.hunter.simulator.healing import heal
+from counterpoint.hunter.simulator.observers import Progress
+from counterpoint.hunter.simulator.parts import Breach, Signature
+from counterpoint.hunter.simulator.rig import Rig
+from counterpoint.hunter.simulator.steps import Run, Step
+
+
+class Case(NamedTuple):
+    """A run that ends with a breach."""
+
+    run: Run
+    breach: Breach
+    root: Breach
+    """The first breach of that run, which may be the same."""
+
+
+class Ending(NamedTuple):
+    execution: Execution
+    healed_at: int | None = None
+    """How many steps came before healing."""
+
+    @property
+    def run(self) -> Run:
+        """The steps that were really taken, with healing as one."""
+        cluster = self.execution.cluster
+        if self.healed_at is None:
+            return Run(cluster.config, tuple(cluster.steps))
+        before = cluster.steps[: self.healed_at]
+        return Run(cluster.config, (*before, Step(max((step.id for step in before), default=0) + 1, "heal")))
+
+    def cases(self) -> list[Case]:
+        cluster = self.execution.cluster
+        breaches = cluster.ordered_breaches()
+        return [
+            Case(
+                self.run
+                if each.signature.invariant == Progress.name
+                else Run(cluster.config, (*cluster.steps[: each.steps],)),
+                each,
+                breaches[0],
+            )
+            for each in breaches
+        ]
+
+    def case(self, signature: Signature) -> Case | None:
+        if signature not in self.execution.cluster.breaches:
+            return None
+        return next(case for case in self.cases() if case.breach.signature == signature)
+
+
+def finish(execution: Execution, *, heals: bool, patience: int = 1) -> Ending:
+    cluster, healed_at = execution.cluster, None
+    if heals and not cluster.is_over:
+        healed_at = len(cluster.steps)
+        heal(execution, patience=patience)
+    if not cluster.is_over:
+        for finished in cluster.hooks["finished"]:
+            finished()
+    return Ending(execution, healed_at)
+
+
+def play(rig: Rig, run: Run, *, loosely: bool = False, verbose: bool = False, patience: int = 1) -> Ending:
+    """A step that is not possible is skipped. `loosely`, a message that is missing is replaced by its like."""
+    execution = Execution(rig, run.config, verbose=verbose)
+    take_all(execution, run.steps, loosely=loosely)
+    return finish(execution, heals=any(step.do == "heal" for step in run.steps[-1:]), patience=patience)
+
+
+def take_all(execution: Execution, steps: tuple[Step, ...], *, loosely: bool = False) -> None:
+    links = execution.cluster.links
+    for step in steps:
+        if not execution.take(step) and loosely and step.message:
+            queue = links.get((step.sender or 0, step.node or 0), ())
+            if like := next((each for each in queue if each.name.type == step.message.type), None):
+                execution.take(step._replace(message=like.name))
+        if execution.cluster.is_over:
+            break

@@ -1,0 +1,125 @@
+"""From what the user names to an adapter that can be started.
+
+Each package beside this file is a shipped target. It has `SUMMARY`, `EXAMPLE` and `prepare(version) -> Target`, where
+the version is a release, the path of a checkout, or for a database its whole URL.
+"""
+
+import ast
+import os
+import pkgutil
+import re
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from importlib import import_module, util
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from counterpoint.errors import CounterpointError, Place, suggestion
+from counterpoint.files import read_text
+from counterpoint.hunter.adapter import Adapter, AdapterError
+from counterpoint.hunter.drivers import ChildDriver, Driver, PythonDriver
+
+RELEASE = re.compile(r"v?\d+(\.\d+)*([-.]?[0-9A-Za-z][0-9A-Za-z.-]*)?")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Target:
+    name: str
+    """For reports, so it holds no password."""
+    command: tuple[str, ...] = ()
+    """Starts an adapter that speaks JSON lines."""
+    module: str = ""
+    """Or else the name or the path of a Python module with one subclass of `Adapter`."""
+    location: str = ""
+    """What that subclass is given."""
+    source: Path | None = None
+    """The folder with the library's code, for those who want to read it."""
+    knobs: Mapping[str, Any] = field(default_factory=dict)
+    text: str = ""
+    """What the user named."""
+
+    def here(self) -> "Target":
+        """The same on this machine."""
+        return resolve(self.text, self.knobs)
+
+    def open(self) -> Driver:
+        if self.command:
+            return ChildDriver(self.command)
+        try:
+            module = _load(Path(self.module)) if self.module.endswith(".py") else import_module(self.module)
+            classes = [each for each in vars(module).values() if isinstance(each, type) and issubclass(each, Adapter)]
+            own = [each for each in classes if each.__module__ == module.__name__]
+            if len(leaves := [each for each in own if set(own).isdisjoint(each.__subclasses__())]) != 1:
+                raise AdapterError(f"It defines {len(leaves)} subclasses of Adapter. Define one.", Place(self.name))
+            return PythonDriver(leaves[0](self.location) if self.location else leaves[0]())
+        except CounterpointError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise AdapterError(f"The adapter cannot be loaded: {error!r}.", Place(self.name)) from None
+
+
+def _load(path: Path) -> ModuleType:
+    sys.path.insert(0, str(path.parent))
+    spec = util.spec_from_file_location("counterpoint_adapter", path)
+    assert spec and spec.loader
+    module = sys.modules[spec.name] = util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def target_names() -> list[str]:
+    return [module.name.replace("_", "-") for module in pkgutil.iter_modules(__path__) if module.ispkg]
+
+
+def shipped(name: str) -> ModuleType:
+    return import_module(f"{__name__}.{name.replace('-', '_')}")
+
+
+def is_from_registry(text: str) -> bool:
+    name, _, version = text.partition("@")
+    return name in target_names() and bool(RELEASE.fullmatch(version))
+
+
+def resolve(text: str, knobs: Mapping[str, Any] | None = None) -> Target:
+    """This installs and builds what is not in the cache yet."""
+    name, version = (text.split("://")[0], text) if "://" in text else text.partition("@")[::2]
+    name = {"postgres": "postgresql"}.get(name, name)
+    if name in target_names() and version:
+        target: Target = shipped(name).prepare(version)
+    elif os.path.exists(text):  # noqa: PTH110 (It never raises.)
+        target = _own(Path(text))
+        text = str(Path(text).absolute())
+    elif name in target_names():
+        raise CounterpointError(f"{name} needs a version, as in {shipped(name).EXAMPLE}.")
+    else:
+        known = f"Give the path of an adapter, or one of {', '.join(shipped(each).EXAMPLE for each in target_names())}."
+        raise CounterpointError(f"There is no target or file {name!r}. {suggestion(name, target_names(), known)}")
+    return replace(target, knobs=dict(knobs or {}), text=text)
+
+
+def _own(path: Path) -> Target:
+    name, whole = str(path), path.absolute()
+    if path.is_dir():
+        message = "This is a folder. Name the adapter's file, or add --model to have agents test it as a repository."
+        raise CounterpointError(message, Place(name))
+    if path.suffix == ".py":
+        if _imports_counterpoint(path):
+            return Target(name=name, module=str(whole), source=whole.parent)
+        return Target(name=name, command=(sys.executable, str(whole)), source=whole.parent)
+    if not os.access(path, os.X_OK):
+        raise CounterpointError(
+            "An adapter is a Python file or a program. Build it, or make it executable.", Place(name)
+        )
+    return Target(name=name, command=(str(whole),), source=whole.parent)
+
+
+def _imports_counterpoint(path: Path) -> bool:
+    try:
+        tree = ast.parse(read_text(path, bytes_max=2_000_000).text)
+    except SyntaxError as error:
+        raise CounterpointError(f"This is not Python: {error.msg}.", Place(str(path), error.lineno or 0)) from None
+    names = [node.module or "" for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
+    names += [alias.name for node in ast.walk(tree) if isinstance(node, ast.Import) for alias in node.names]
+    return any(name.split(".")[0] == "counterpoint" for name in names)

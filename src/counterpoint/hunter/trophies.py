@@ -1,0 +1,92 @@
+"""Turn shrunk cases into findings, once a fresh process has replayed them, and keep their files up to date."""
+
+import json
+from pathlib import Path
+
+from counterpoint.errors import Place
+from counterpoint.hunter import reports
+from counterpoint.hunter.adapter import Description
+from counterpoint.hunter.causes import Casebook, ingredients
+from counterpoint.hunter.findings import Finding
+from counterpoint.hunter.jobs import Replayed
+from counterpoint.hunter.packs import Pack
+from counterpoint.hunter.simulator.observers import Progress
+from counterpoint.hunter.simulator.replay import Case
+
+
+class Trophies:
+    def __init__(self, target: str, pack: Pack, description: Description, folder: Path | None) -> None:
+        self._target, self._pack, self._description, self._folder = target, pack, description, folder
+        self._candidates, self._confirmed = Casebook(pack), Casebook(pack)
+        self._waiting: list[Case] = []
+        self._asked: dict[int, Case] = {}
+        self._replays: dict[int, Replayed] = {}
+        self._kept: dict[str, tuple[Case, Finding]] = {}
+        self.unreplayed: set[str] = set()
+
+    def findings(self) -> list[Finding]:
+        return [finding for _, finding in self._kept.values()]
+
+    def next_to_confirm(self) -> Case | None:
+        if not self._waiting:
+            return None
+        case = self._waiting.pop()
+        self._asked[id(case)] = case
+        return case
+
+    def hear_shrunk(self, original: Case, cases: list[Case] | None) -> None:
+        if cases is None:
+            self.unreplayed.add(str(original.breach.signature))
+        for case in cases or ():
+            self._candidates.add(case)
+        self._choose()
+
+    def hear_replayed(self, case: Case, replayed: Replayed) -> None:
+        if replayed.case is None or replayed.case.root.signature != case.root.signature:
+            if case.breach.signature.invariant != Progress.name:  # A stall that ends was only slow.
+                self.unreplayed.add(str(case.breach.signature))
+            self._candidates.discard(case)
+            self._choose()
+            return
+        self._replays[id(case)] = replayed
+        self._confirmed.add(case)
+        chosen = self._confirmed.chosen()
+        for name, each in chosen.items():
+            if name not in self._kept or self._kept[name][0] is not each:
+                finding = self._finding(name, self._replays[id(each)])
+                self._kept[name] = (each, reports.write_finding(finding, self._folder) if self._folder else finding)
+        for name in self._kept.keys() - chosen.keys():
+            reports.remove_finding(self._kept.pop(name)[1])
+
+    def _choose(self) -> None:
+        self._waiting = [case for case in self._candidates.chosen().values() if id(case) not in self._asked]
+
+    def _finding(self, name: str, replayed: Replayed) -> Finding:
+        case = replayed.case
+        assert case
+        breach, config = case.breach, case.run.config
+        knobs = ", ".join(f"{knob}={json.dumps(value)}" for knob, value in config.knobs.items())
+        facts = {
+            "Invariant": self._pack.invariants.get(breach.signature.invariant, ""),
+            "Before that": "" if case.root == breach else f"At step {case.root.steps}, {case.root.summary}.",
+            "Cluster": f"{config.nodes} nodes{knobs and f', with {knobs}'}.",
+            "Byzantine": ", ".join(f"n{node}" for node in config.faulty),
+            "Needs": ", ".join(sorted(ingredients(self._pack, case))),
+            "Faults allowed": ", ".join(sorted(self._description.faults)),
+        }
+        path, _, line = breach.place.rpartition(":")
+        return Finding(
+            name=name,
+            target=self._target,
+            pack=self._pack.name,
+            invariant=breach.signature.invariant,
+            grade=breach.grade,
+            evidence="replayed",
+            summary=breach.summary,
+            cause=str(case.root.signature),
+            steps=len(case.run.steps),
+            trace=replayed.trace,
+            recipe=replayed.recipe,
+            facts=tuple((heading, text) for heading, text in facts.items() if text),
+            place=Place(path, int(line)) if line.isdecimal() else None,
+        )
