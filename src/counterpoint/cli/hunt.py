@@ -25,6 +25,8 @@ _knobs = options.settings("knobs", "Give a knob of the target, or `nodes`, one v
 @options.as_json
 @options.seed
 @_knobs
+@click.option("--isolation", metavar="LEVEL", help="For a database: short for --set isolation=LEVEL.")
+@click.option("--expect", metavar="LEVEL", help="The level to judge it by: short for --set expect=LEVEL.")
 @click.option("--runs-max", type=int, metavar="N", help="Stop after so many runs. Then a seed decides all findings.")
 @click.option("--scenario", "scenarios", multiple=True, type=options.PATH, metavar="FILE", help="Search around this.")
 @click.option("--no-patterns", is_flag=True, help="Free search alone, without the pack's scenarios.")
@@ -53,6 +55,9 @@ def hunt_command(
     from counterpoint.hunter.reports import default_folder
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # A job that CI cancels keeps its findings too.
+    for name in ("isolation", "expect"):
+        if (level := flags.pop(name)) is not None and knobs.setdefault(name, level) != level:
+            raise CounterpointError(f"--{name} {level} contradicts --set {name}={knobs[name]}. Give one of them.")
     if self_test:
         return _self_test(target, knobs, as_json)
     out = out or default_folder(target)
