@@ -27,6 +27,24 @@ if TYPE_CHECKING:
     from counterpoint.formats import export as export
     from counterpoint.formats.tracefix import import_workspace as import_workspace
     from counterpoint.guide import install_skills as install_skills
+    from counterpoint.hunter.adapter import Adapter as Adapter
+    from counterpoint.hunter.adapter import AdapterError as AdapterError
+    from counterpoint.hunter.adapter import Description as Description
+    from counterpoint.hunter.adapter import Timer as Timer
+    from counterpoint.hunter.findings import Finding as Finding
+    from counterpoint.hunter.hunting import hunt as hunt
+    from counterpoint.hunter.hunting import self_test as self_test
+    from counterpoint.hunter.packs import Pack as Pack
+    from counterpoint.hunter.packs import PackAction as PackAction
+    from counterpoint.hunter.replaying import ReplayResult as ReplayResult
+    from counterpoint.hunter.replaying import replay as replay
+    from counterpoint.hunter.results import HuntResult as HuntResult
+    from counterpoint.hunter.scenarios import Scenario as Scenario
+    from counterpoint.hunter.scenarios import load_scenario as load_scenario
+    from counterpoint.hunter.selftest import SelfTestResult as SelfTestResult
+    from counterpoint.hunter.simulator.observers import NoPanic as NoPanic
+    from counterpoint.hunter.simulator.observers import Oracle as Oracle
+    from counterpoint.hunter.simulator.observers import View as View
     from counterpoint.llm import Budget as Budget
     from counterpoint.llm import Usage as Usage
     from counterpoint.protocol import Kind as Kind
@@ -91,6 +109,15 @@ _EXPORTS = {
     "evaluation.repair": ("evaluate_repair",),
     "evaluation.reports": ("Evaluation",),
     "evaluation.runs": ("evaluate_runs",),
+    "hunter.adapter": ("Adapter", "AdapterError", "Description", "Timer"),
+    "hunter.findings": ("Finding",),
+    "hunter.hunting": ("hunt", "self_test"),
+    "hunter.replaying": ("ReplayResult", "replay"),
+    "hunter.results": ("HuntResult",),
+    "hunter.selftest": ("SelfTestResult",),
+    "hunter.scenarios": ("Scenario", "load_scenario"),
+    "hunter.packs": ("Pack", "PackAction"),
+    "hunter.simulator.observers": ("NoPanic", "Oracle", "View"),
     "trace": ("Event", "Trace", "Violation"),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

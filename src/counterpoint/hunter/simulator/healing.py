@@ -44,6 +44,8 @@ class _Healing:
         self._random = Random(0)
         self._probes: list[Operation] = []
         self._timeouts = self._last_timeout = 0
+        self._is_swamped = False
+        """While a backlog is worked off, time slows down."""
 
     def lagging(self) -> list[Node] | None:
         """`None` until a probe has succeeded."""
@@ -52,10 +54,13 @@ class _Healing:
 
     def play_round(self, number: int) -> None:
         cluster, activity = self._cluster, self._cluster.activity
+        if self._is_swamped and number % 4:
+            self._deliver()
+            return
         self._fire(cluster.having(None), periodic=True)
         self._deliver()
         is_quiet = cluster.activity == activity
-        if self.lagging() != [] and (number % 4 == 0 or number == self._last_timeout + 1):
+        if self.lagging() != [] and (number.bit_count() <= 1 or number == self._last_timeout + 1):
             self._ask()
             self._deliver()
         wait = 2 + self._timeouts // len(cluster.nodes)
@@ -85,22 +90,26 @@ class _Healing:
         steps_max = len(cluster.steps) + _DELIVERIES_PER_ROUND_MAX
         for _ in range(_WAVES_PER_ROUND):
             links = [link for link in cluster.links if nodes[link[1]].is_up]
-            if not links or cluster.is_over or len(cluster.steps) > steps_max:
+            self._is_swamped = len(cluster.steps) >= steps_max
+            if not links or cluster.is_over or self._is_swamped:
                 return
-            if cluster.config.conduct == "honest":
-                self._execution.deliver_together(sorted(each for link in links for each in cluster.links.pop(link)))
+            wave = sorted(each for link in links for each in cluster.links[link])
+            if cluster.config.conduct == "honest" and len(wave) <= _DELIVERIES_PER_ROUND_MAX:
+                for link in links:
+                    del cluster.links[link]
+                self._execution.deliver_together(wave)
             else:
-                for message in sorted(each for link in links for each in cluster.links[link]):
-                    self._deliver_with_malice(message)
+                for message in wave[:_DELIVERIES_PER_ROUND_MAX]:
+                    self._deliver_one(message)
 
-    def _deliver_with_malice(self, message: Message) -> None:
+    def _deliver_one(self, message: Message) -> None:
         execution, conduct = self._execution, self._cluster.config.conduct
         if self._cluster.nodes[message.sender].is_faulty:
             if conduct == "replay":
                 execution.do_with("duplicate", message)
             elif conduct == "withhold":
                 execution.do_with("drop", message)
-            elif execution.do_with("rewrite", message, {"seed": self._random.getrandbits(16)}):
+            elif conduct == "rewrite" and execution.do_with("rewrite", message, {"seed": self._random.getrandbits(16)}):
                 origin = execution.last_id
                 execution.do_with("drop", message)
                 queues = self._cluster.links.values()

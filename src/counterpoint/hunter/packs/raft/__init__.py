@@ -37,7 +37,7 @@ PACK = Pack(
         "log": "[first, start, [[term, command], ...]]: it begins at `first`, and from `start` on is these entries.",
         "match": "At a leader, a list with each node's match index, or null for one that it does not track.",
         "next": "The same for next indexes.",
-        "voters": "The nodes that it takes for voters. Default: all.",
+        "voters": "The nodes that it takes for voters. Left out, it is all of them, and members never change.",
         "joint": "Whether it is in a joint configuration.",
     },
     patterns=Path(__file__).parent / "patterns",

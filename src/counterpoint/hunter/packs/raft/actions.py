@@ -28,7 +28,7 @@ def _outsiders(cluster: Cluster, node: Node) -> list[int]:
 
 def _spare_voters(cluster: Cluster, node: Node) -> list[int]:
     voters = _voters(cluster, node)
-    return voters if len(voters) > 2 else []
+    return voters if len(voters) > 2 and "voters" in node.state else []
 
 
 def _operation(summary: str, phrase: str, *, weight: float = 0.5, **peers: Candidates) -> PackAction:

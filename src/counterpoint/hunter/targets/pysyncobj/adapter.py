@@ -20,7 +20,7 @@ from counterpoint.hunter.adapter import Adapter, AdapterError, Description, Time
 from counterpoint.hunter.targets.pysyncobj.files import Files, MappedFile
 
 _PERIOD = 0.1
-_READS_BEFORE_TIME_MOVES = 30
+_READS_BEFORE_TIME_MOVES = 60
 _ROLES = ("follower", "candidate", "leader")
 _TYPES = {
     "request_vote": "vote",
@@ -151,6 +151,8 @@ class PySyncObjAdapter(Adapter):
     def _send(self, host: _Host, peer: Any, message: dict[str, Any]) -> bool:
         if (number := int(peer.id)) not in host.connected:
             return False
+        if message.get("serialized", True) is None:
+            host.drift += 1.01 * _PERIOD  # It would repeat this empty message for a whole period.
         kind = "snapshot" if "serialized" in message else _TYPES.get(message["type"], message["type"])
         self.effects.append(("send", number, kind, message, _text(message) if self._verbose else ""))
         return True
