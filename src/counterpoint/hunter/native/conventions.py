@@ -25,7 +25,8 @@ interface, with its default features. Check with `assert!` or `assert_eq!`: a fa
 No `#[should_panic]`, panic hook or unsafe.""",
     "python": f"""\
 Read the switch with `FAULT = os.environ.get("{SWITCH}") == "1"`. Check with `assert`. An exception counts only if the
-target raised it. Do not monkeypatch the target's functions, methods or constants, and do not use exec or eval.
+target crashes with it, not if it uses `raise` to refuse something.
+Do not monkeypatch the target's functions, methods or constants, and do not use exec or eval.
 A Vyper contract of the repository counts as the target if it is compiled with the default settings and runs on py-evm,
 imported at the top of the test or of conftest.py.""",
 }

@@ -40,6 +40,8 @@ def conventions(language: str) -> str:
 def _runner_for(source: Path, language: str | None) -> type[Runner]:
     if not source.is_dir():
         raise CounterpointError("There is no such folder. Name the top folder of a repository.", Place(str(source)))
+    if Path.home().resolve().is_relative_to(source.resolve()):
+        raise CounterpointError("This holds your home, which no test may see. Name one project.", Place(str(source)))
     found = [each for each in RUNNERS.values() if any((source / marker).is_file() for marker in each.markers)]
     if Python not in found and any(source.glob("*.py")) | any(source.glob("tests/test_*.py")):
         found.append(Python)

@@ -145,7 +145,7 @@ GO = Grammar(
         "select_statement": (),
     },
     loops={"for_statement": ()},
-    gives_up=r"[\w.()]+\.(Error|Fatal|Fail|FailNow)f?\((?<!require\.Error\()(?<!assert\.Error\()",
+    gives_up=r"(?!(require|assert)\.Error)[\w.()]+\.(Error|Fatal|Fail|FailNow)f?\(",
 )
 
 RUST = Grammar(

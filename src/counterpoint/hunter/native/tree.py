@@ -64,7 +64,9 @@ def _copy(source: Path, destination: Path, entries: Collection[tuple[str, os.sta
         if stat.S_ISDIR(status.st_mode):
             (destination / name).mkdir()
         elif stat.S_ISLNK(status.st_mode):
-            (destination / name).symlink_to((source / name).readlink())
+            # A link to the original, or to anywhere else outside, would let a toolchain write there.
+            if (real := Path(os.path.realpath(source / name))).is_relative_to(source):
+                (destination / name).symlink_to(os.path.relpath(real, (source / name).parent))
         elif stat.S_ISREG(status.st_mode):
             shutil.copyfile(source / name, destination / name)
             (destination / name).chmod(status.st_mode & 0o755 | 0o600)

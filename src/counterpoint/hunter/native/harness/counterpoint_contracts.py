@@ -21,7 +21,8 @@ def main(output: str, *paths: str) -> None:
             errors.append(f"{path}: {error}")
             continue
         source_map = compiled["source_map_runtime"]
-        own = {counter for counter, (source, _) in source_map["pc_ast_map"].items() if source <= 0}
+        # Node 0 is the module as a whole, which stands for the code that picks a function.
+        own = {counter for counter, (source, node) in source_map["pc_ast_map"].items() if source <= 0 and node}
         lines = {counter: place[0] for counter, place in source_map["pc_pos_map"].items() if counter in own}
         found.append({"path": path.removeprefix("./"), "code": compiled["bytecode_runtime"][2:], "lines": lines})
     if not found:

@@ -6,6 +6,7 @@ because coverage.py records only whether a line ran, and a message that is handl
 
 from __future__ import annotations
 
+import dis
 import inspect
 import json
 import os
@@ -14,7 +15,7 @@ import threading
 from collections import Counter
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
-from types import FrameType, ModuleType
+from types import FrameType, ModuleType, TracebackType
 from typing import Any
 
 import pytest
@@ -72,7 +73,7 @@ class _Finder:
         spec = PathFinder.find_spec(name, path, target)
         if spec is None or spec.origin not in _TARGET:
             return None
-        spec.loader = _Loader(name, spec.origin)
+        spec.loader = _Loader(name, str(spec.origin))
         return spec
 
 
@@ -104,13 +105,26 @@ def _count_contracts() -> None:
 
     def counted(self: Any) -> Any:
         # A contract's immutables follow its code.
-        path, lines = next((each[1:] for each in contracts if self._raw_code_bytes.startswith(each[0])), ("", {}))
+        running = [each[1:] for each in contracts if self._raw_code_bytes.startswith(each[0])]
+        if not running:
+            yield from plain(self)
+            return
+        path, lines = running[0]
         for opcode in plain(self):
             if line := lines.get(str(self.program_counter - 1)):
                 _counts[_ROOT + path, line] += 1
             yield opcode
 
     stream.__iter__ = counted
+
+
+def _is_deliberate(trace: TracebackType) -> bool:
+    """Whether the exception comes from a `raise` in the target, or in a mock that the test has given it."""
+    while trace.tb_next:
+        trace = trace.tb_next
+    code = trace.tb_frame.f_code
+    raised = dis.opname[code.co_code[trace.tb_lasti]] == "RAISE_VARARGS"
+    return raised and (code.co_filename in _TARGET or Path(code.co_filename).name == "mock.py")
 
 
 def pytest_collectreport(report: pytest.CollectReport) -> None:
@@ -142,6 +156,7 @@ def pytest_runtest_makereport(call: pytest.CallInfo[None]) -> Any:
         stack = [(str(entry.path), entry.lineno + 1) for entry in reversed(call.excinfo.traceback)]
         asserted = isinstance(error, (AssertionError, pytest.fail.Exception))
         kind = "assertion" if asserted else type(error).__name__
+        event["deliberate"] = not asserted and _is_deliberate(call.excinfo.tb)
         event.update(kind=kind, stack=stack, message=call.excinfo.exconly(tryshort=True)[:2_000])
     _record(**event)
 

@@ -119,8 +119,8 @@ class Go(Runner):
         result = next((event for event in events if "failed" in event), None)
         crash = read_untrusted(self.records / "crash").decode(errors="replace")
         if ended.code and stack:
-            said = re.search(r"(?m)^\s+\S+\.go:\d+: (.*)", log[max(log.rfind("--- FAIL"), 0) :])
-            failure = Failure(kind="assertion", stack=self._stack(stack, path), message=said[1] if said else "")
+            frames = self._stack(stack, path)
+            failure = Failure(kind="assertion", stack=frames, message=_said(log, frames))
         elif ended.code and crash.startswith("panic: "):
             headline, _, rest = crash.partition("\n")
             panicked = re.split(r"(?m)^goroutine \d+", rest)[1:2] or [""]
@@ -136,10 +136,17 @@ class Go(Runner):
         return self.relative(name).removeprefix(f"{self._module}/")
 
     def _stack(self, text: str, path: str) -> tuple[Place, ...]:
-        # The frame that started a goroutine is not on its stack.
-        frames = _FRAME.findall(text.partition("\ncreated by ")[0])
+        # The last frame is the `go` statement that started the goroutine, which the control must reach as well.
+        frames = _FRAME.findall(text)
         places = [Place(self._file(file), int(line)) for file, line in frames]
         return tuple(dict.fromkeys(place for place in places if place.path == path or place.path in self.tree.files))
+
+
+def _said(log: str, frames: tuple[Place, ...]) -> str:
+    """The message of the failure, for people to read. Testify puts its own on lines that follow."""
+    places = "|".join(re.escape(f"{posixpath.basename(frame.path)}:{frame.line}") for frame in frames)
+    patterns = (r"\tMessages: +\t(.*)", r"\tError: +\t(.*)", rf"(?m)^ +(?:{places}): (.*)")
+    return next((found[1] for pattern in patterns if (found := re.search(pattern, log))), "")
 
 
 def _package(text: str) -> str:
@@ -155,9 +162,13 @@ def _test_functions(root: Node) -> list[Node]:
 def _instrumented(text: str) -> str:
     root, insertions = GO.parse(text), []
     for function in _test_functions(root):
-        named = re.match(r"\(\s*(\w+)\s+\*", part(function, "parameters"))
-        if (body := function.child_by_field_name("body")) and named and named[1] != "_":
-            insertions.append((body.start_byte + 1, f"counterpointWatch({named[1]});"))
+        parameters, body = function.child_by_field_name("parameters"), function.child_by_field_name("body")
+        if parameters and body and (named := re.match(r"\(\s*(\w*)\s*\*", text_of(parameters))):
+            name = named[1]
+            if name in ("", "_"):
+                insertions.append((parameters.start_byte + named.start(1), "counterpointT"))
+                name = f"counterpointT{name}"
+            insertions.append((body.start_byte + 1, f"counterpointWatch({name});"))
     for node in walk(root):
         if node.parent and node.parent.type == "statement_list" and node.type != "comment":
             insertions.append((node.start_byte, f"counterpointReach({line_of(node)});"))

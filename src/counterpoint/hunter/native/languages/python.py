@@ -25,6 +25,7 @@ from counterpoint.hunter.native.syntax import PYTHON, ancestors, part, walk
 from counterpoint.hunter.native.tree import remove
 
 _PYTEST = ["-m", "pytest", "-p", "counterpoint_plugin", "-p", "no:cacheprovider", "-o", "addopts=", "-q", "--tb=short"]
+_METHOD = re.compile(r"(?<!property)(?<!setter)\n[ \t]+(?:async )?def (\w+)\(\s*self")
 _ASK = "import json, sys; print(json.dumps([sys.executable, sys.prefix, sys.base_prefix]))"
 _TROUBLE = "The dependencies cannot be installed from wheels. Install them yourself, and pass --python."
 
@@ -91,7 +92,7 @@ class Python(Runner):
         hop = Path(program)
         while hop.is_symlink():  # A virtual environment may reach its Python by way of a link in another folder.
             hop = Path(os.path.normpath(hop.parent / hop.readlink()))
-            if not any(hop.is_relative_to(folder) for folder in (*tools, "/usr", "/bin")):
+            if not any(hop.is_relative_to(folder) for folder in (*tools, Path("/usr"), Path("/bin"))):
                 tools += [hop.parent, hop.parent.with_name("lib")]
         self._base = replace(self._base, tools=list(dict.fromkeys(tools)))
         self._command = [program if self.bench.sandbox.uses_host_tools else "python", *([] if given else ["-S"])]
@@ -149,7 +150,9 @@ class Python(Runner):
 
     def build(self, path: str, text: str) -> None:
         self.tree.add(path, text)
-        if patched := _patched_methods(text, self.methods):
+        sources = (self.tree.read(each) for each in self.tree.files if self.is_target(each))
+        methods = {name for source in sources for name in _METHOD.findall(source)}
+        if patched := _patched_methods(text, methods):
             raise _patches(patched)
 
     def run(self, path: str, test: str, environment: Mapping[str, str]) -> Run:
@@ -169,6 +172,9 @@ class Python(Runner):
         if failed and ended.code == 1:
             if failed["phase"] != "call" or "stack" not in failed:
                 return Run(status="failed", counts=counts, log=log)
+            if failed["deliberate"]:
+                message = "The test fails on an exception that was raised on purpose, which is a refusal and no panic."
+                raise Rejected("not-an-assertion", f"{message} Catch it, and assert what the target promises.", log)
             frames = [Place(self.relative(file), line) for file, line in failed["stack"]]
             stack = tuple(frame for frame in frames if frame.path == path or frame.path in self.tree.files)
             failure = Failure(kind=failed["kind"], stack=stack, message=failed["message"])
@@ -177,15 +183,6 @@ class Python(Runner):
             return Run(status="unknown", log=log)
         skipped = any(report["outcome"] == "skipped" for report in reports)
         return Run(status="skipped" if skipped else "passed", counts=counts, log=log)
-
-    @property
-    def methods(self) -> set[str]:
-        texts = (self.tree.read(path) for path in self.tree.files if self.is_target(path))
-        return {
-            name
-            for text in texts
-            for name in re.findall(r"(?m)(?<!property)(?<!setter)\n[ \t]+(?:async )?def (\w+)\(\s*self", text)
-        }
 
 
 def _patches(names: list[str]) -> Rejected:

@@ -20,6 +20,8 @@ from counterpoint.hunter.native.sandbox import Ended
 from counterpoint.hunter.native.syntax import RUST, ancestors, part, spliced, text_of, walk
 from counterpoint.hunter.native.tree import read_untrusted
 
+# With the last, a panic in a macro is placed where the macro is used, so that two causes do not look like one.
+_OPTIONS = ("instrument-coverage", "opt-level=0", "debuginfo=1", "strip=none", "collapse-macro-debuginfo=yes")
 _TEST = re.compile(r"#\[\s*(\w+::)*test\b")
 _FRAME = re.compile(r"^\s+at (.+):(\d+):\d+$", re.MULTILINE)
 
@@ -67,7 +69,7 @@ class Rust(Runner):
             "CARGO_HOME": str(self._home),
             "CARGO_TARGET_DIR": str(self._output),
             "CARGO_INCREMENTAL": "0",
-            "RUSTFLAGS": "-C instrument-coverage -C opt-level=0 -C debuginfo=1 -C strip=none --cap-lints=allow",
+            "RUSTFLAGS": " ".join(["--cap-lints=allow", *(f"-C{option}" for option in _OPTIONS)]),
             "LLVM_PROFILE_FILE": "/dev/null",  # Build scripts are instrumented too.
         }
         return self.confined(
@@ -169,7 +171,7 @@ class Rust(Runner):
 
 
 def _unreadable(error: ValueError) -> CounterpointError:
-    return CounterpointError(f"Rust's coverage cannot be read: {error}. Use Rust 1.78 to 1.95 for Linux.")
+    return CounterpointError(f"Rust's coverage cannot be read: {error}. Use Rust 1.80 to 1.95, for Linux.")
 
 
 def _test_functions(root: Node) -> Iterator[Node]:

@@ -1,0 +1,51 @@
+import shutil
+
+import pytest
+from support import ROOT, missing, program
+
+from counterpoint.errors import CounterpointError
+from counterpoint.hunter.native import Limits, Repository
+from counterpoint.hunter.native.sandbox import Bubblewrap, find_sandbox
+
+FIXTURES = ROOT / "tests" / "hunter" / "fixtures"
+TOOLS = {"go": "go", "lock": "go", "rust": "cargo"}
+
+
+@pytest.fixture(scope="session")
+def bubblewrap():
+    program("bwrap")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(shutil, "which", lambda name, which=shutil.which: which(name) if name == "bwrap" else None)
+        try:
+            sandbox = find_sandbox()
+        except CounterpointError:
+            missing("user namespaces, for bubblewrap")
+    assert isinstance(sandbox, Bubblewrap)
+    return sandbox
+
+
+@pytest.fixture(scope="session")
+def fixture(bubblewrap):
+    """The folder of a fixture, and the test that lies in it."""
+
+    def find(name):
+        if name in TOOLS:
+            program(TOOLS[name])
+        return FIXTURES / name, next(path for path in (FIXTURES / name).iterdir() if path.is_file())
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def buggy(fixture):
+    """Each repository is opened once, so every test here also shows that those before it left nothing behind."""
+    opened = {}
+
+    def get(name):
+        if name not in opened:
+            opened[name] = Repository(fixture(name)[0] / "buggy", limits=Limits(output_bytes_max=200_000))
+        return opened[name]
+
+    yield get
+    for repository in opened.values():
+        repository.close()

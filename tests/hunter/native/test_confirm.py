@@ -1,0 +1,168 @@
+"""`counterpoint confirm`, replays, and repositories that cannot be judged."""
+
+import json
+import os
+import re
+import shutil
+import sys
+from typing import get_args
+
+import pytest
+from support import ROOT, cli
+
+from counterpoint.errors import CounterpointError
+from counterpoint.hunter.findings import read_finding
+from counterpoint.hunter.native import Reason, Repository, confirm, replay_test
+from counterpoint.hunter.native.languages.requirements import requirements
+from counterpoint.hunter.native.tree import Tree, read_untrusted
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    return folder
+
+
+def state(folder):
+    return {path: path.lstat().st_ctime_ns for path in (folder, *folder.rglob("*"))}
+
+
+def test_a_finding_is_written_and_replays_until_the_bug_is_fixed(fixture, tmp_path):
+    folder, test = fixture("go")
+    before = state(folder)
+    result = cli("confirm", folder / "buggy", "--test", test, "--json", "--out", tmp_path)
+    report = json.loads(result.stdout)
+    assert (result.exit_code, report["rejected"], report["findings"][0]["evidence"]) == (1, [], "tested")
+    assert report["findings"][0]["summary"].endswith("two leaders in term 1")
+    recipe = read_finding(report["findings"][0]["file"])["recipe"]
+    assert replay_test(recipe, folder / "buggy").name == report["findings"][0]["name"]
+    assert replay_test(recipe, folder / "fixed").reason == "passes"
+    assert state(folder) == before
+
+
+def test_a_rejection_exits_with_0(fixture):
+    folder, test = fixture("go")
+    result = cli("confirm", folder / "fixed", "--test", test)
+    assert result.exit_code == 0
+    assert "(passes)" in result.stdout and "0 findings, 1 rejected." in result.stdout
+
+
+def test_a_test_that_is_already_in_a_member_of_a_workspace(fixture, tmp_path):
+    folder, test = fixture("rust")
+    member = shutil.copytree(folder / "buggy", tmp_path / "member")
+    manifest = (member / "Cargo.toml").read_text().replace("[workspace]", "")
+    write(tmp_path, {"Cargo.toml": '[workspace]\nmembers = ["member"]', "member/Cargo.toml": manifest})
+    write(member, {"tests/late.rs": test.read_text()})
+    (finding,) = confirm(tmp_path, member / "tests" / "late.rs").findings
+    assert (finding.recipe["path"], finding.place.path) == ("member/tests/late.rs", "member/src/lib.rs")
+
+
+def test_a_python_of_the_users_own_and_an_exception_that_is_a_refusal(bubblewrap, tmp_path):
+    refusing = "def step(term):\n    if term < 1:\n        raise ValueError(term)\n"
+    test = "import os, node\ndef test():\n    node.step(1 - int(os.environ['COUNTERPOINT_FAULT']))\n"
+    write(tmp_path, {"node.py": refusing, "test_node.py": test})
+    (rejection,) = confirm(tmp_path, tmp_path / "test_node.py", python=sys.executable).rejected
+    assert rejection.reason == "not-an-assertion" and "ValueError: 0" in rejection.log
+
+
+@pytest.mark.parametrize(
+    ("tool", "files", "said"),
+    [
+        ("python", {"pom.xml": ""}, "not a Go, Rust or Python project"),
+        ("python", {"pyproject.toml": "["}, "not TOML"),
+        ("python", {"node.py": ""}, "has no tests"),
+        ("python", {"node.py": "def (", "test_node.py": "import node"}, "does not build.*SyntaxError"),
+        ("go", {"go.mod": "nonsense"}, "cannot be loaded"),
+        ("go", {"go.mod": "module m", "m.go": "package m"}, "has no tests"),
+        ("go", {"go.mod": "module m", "m.go": "package m\nvar x = y"}, "does not build.*undefined: y"),
+        ("rust", {"Cargo.toml": "["}, "cannot be loaded"),
+        ("rust", {"Cargo.toml": '[package]\nname = "m"', "src/lib.rs": ""}, "has no tests"),
+        ("rust", {"Cargo.toml": '[package]\nname = "m"', "src/lib.rs": "fn ("}, "does not build.*src/lib.rs:1"),
+    ],
+)
+def test_a_repository_that_cannot_be_judged(fixture, tmp_path, monkeypatch, tool, files, said):
+    fixture(tool)
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(scratch))
+    with pytest.raises(CounterpointError, match=f"(?s){said}"):
+        Repository(write(tmp_path / "repository", files))
+    assert not list(scratch.iterdir())
+
+
+def test_bad_arguments_exit_with_2(fixture, tmp_path, monkeypatch):
+    folder, test = fixture("python")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for words, said in [
+        ([tmp_path / "none", "--test", test], "no such folder"),
+        ([folder / "buggy", "--test", tmp_path / "none"], "no such file"),
+        ([folder / "buggy", "--test", test, "--python", test], "not a program"),
+        ([tmp_path, "--test", test], "holds your home"),
+    ]:
+        result = cli("confirm", *words, "--json")
+        assert result.exit_code == 2 and said in json.loads(result.stdout)["error"]
+    monkeypatch.setenv("PATH", str(tmp_path))
+    result = cli("confirm", folder / "buggy", "--test", test)
+    assert result.exit_code == 2 and "--no-sandbox" in result.stderr
+
+
+@pytest.mark.parametrize("recipe", [{}, {"version": 2}, {"version": 1, "language": "go", "path": 1}])
+def test_a_damaged_recipe(recipe, tmp_path):
+    with pytest.raises(CounterpointError, match="recipe"):
+        replay_test(recipe, tmp_path)
+
+
+def test_nothing_of_the_repository_runs_on_the_host(fixture, tmp_path):
+    fixture("rust")
+    mark = tmp_path / "ran"
+    crate = {
+        "Cargo.toml": '[package]\nname = "m"',
+        "src/lib.rs": "#[test] fn t() {}",
+        "build.rs": f'fn main() {{ let _ = std::fs::write("{mark}", ""); }}',
+        ".cargo/config.toml": '[build]\nrustc-wrapper = "./wrap"',
+        "wrap": f'#!/bin/sh\ntouch {mark} 2>/dev/null; exec "$@"',
+    }
+    (write(tmp_path / "crate", crate) / "wrap").chmod(0o755)
+    script = f"import contextlib\nwith contextlib.suppress(OSError): open('{mark}', 'w')\ndef test(): pass"
+    project = write(tmp_path / "project", dict.fromkeys(("setup.py", "conftest.py", "test_it.py"), script))
+    for folder in (tmp_path / "crate", project):
+        Repository(folder).close()
+    assert not mark.exists()
+
+
+def test_the_copy_has_no_secrets_and_no_way_out(tmp_path):
+    source = write(tmp_path / "source", {"a.py": "a", ".env": "", ".git/config": "", "venv/pyvenv.cfg": ""})
+    (source / "inside").symlink_to(source / "a.py")
+    (source / "outside").symlink_to(write(tmp_path, {"private": "private"}) / "private")
+    os.mkfifo(source / "pipe")
+    (tmp_path / "scratch").mkdir()
+    root = Tree(source, tmp_path / "scratch").root
+    assert sorted(path.name for path in root.iterdir()) == ["a.py", "inside"]
+    assert (root / "inside").resolve() == root / "a.py"
+    assert read_untrusted(source / "outside") == read_untrusted(source / "pipe") == b""
+
+
+def test_only_plain_requirements_reach_pip(tmp_path):
+    files = {
+        "pyproject.toml": '[project]\nname = "me"\ndependencies = ["a>=1,<2", "b @ file:///b"]\n'
+        '[project.optional-dependencies]\ntest = ["me[x]", "c[y]; python_version>\'3\'"]\ndocs = ["d"]',
+        "requirements-dev.txt": "-e .\n--index-url x\n./e\nf.tar.gz\ng==1 \\\n  --hash=sha256:0\n# h\ni  # why",
+        "setup.py": "setup(install_requires=['j', computed()])",
+    }
+    (tmp_path / "scratch").mkdir()
+    tree = Tree(write(tmp_path / "source", files), tmp_path / "scratch")
+    assert requirements(tree) == ["a>=1,<2", "c[y]; python_version>'3'", "g==1", "i", "j", "pytest"]
+
+
+def test_the_manual_is_true(fixture, monkeypatch, capsys):
+    fixture("go")
+    page = (ROOT / "docs" / "confirming.md").read_text()
+    (console,), (test, script) = (re.findall(rf"(?s)```{kind}\n(.*?)```", page) for kind in ("console", "python"))
+    assert test in fixture("python")[1].read_text()
+    assert [reason for reason in get_args(Reason) if f"`{reason}`" not in page] == []
+    monkeypatch.chdir(ROOT)
+    exec(script, {})
+    assert "build-failed" in capsys.readouterr().out
+    move, command, shown = console.split("\n", 2)
+    monkeypatch.chdir(move.split()[-1])
+    assert cli(*command.split()[2:]).stdout == shown

@@ -1,0 +1,219 @@
+"""The judge, with the real toolchains in the real sandbox."""
+
+from textwrap import dedent, indent
+
+import pytest
+
+from counterpoint.hunter.findings import Finding
+from counterpoint.hunter.native import Limits, Repository
+
+PATHS = {"go": "new_test.go", "rust": "tests/new.rs", "python": "tests/test_new.py"}
+FRAMES = {
+    "go": """package election
+import ("fmt"; "os"; "testing"; "time")
+var _, _ = fmt.Sprint, time.Now
+func TestNew(t *testing.T) {
+    fault, n := os.Getenv("COUNTERPOINT_FAULT") == "1", NewNode(1, 3)
+    _, _ = fault, n
+BODY
+}
+""",
+    "rust": """use {replica::*, std::thread::spawn};
+#[test]
+fn new() {
+    let fault = std::env::var("COUNTERPOINT_FAULT").as_deref() == Ok("1");
+    let (mut f, one) = (Follower::default(), Append { previous: 0, entries: vec![1], commit: 1 });
+BODY
+}
+""",
+    "python": """import os, random, pytest, voter
+from unittest import mock
+FAULT = os.environ["COUNTERPOINT_FAULT"] == "1"
+def test_new(monkeypatch):
+    v = voter.Voter({})
+BODY
+""",
+}
+# With the fault on, each of these fails at one of a thousand lines, by chance.
+CHANCE = "pick = random.randrange(1000); v.request_vote('a', 1)\nif FAULT: v.request_vote('b', 2)\n" + "".join(
+    f"if v.term == 2 and pick == {number}: pytest.fail()\n" for number in range(1000)
+)
+REVOTE = "v.request_vote('a', 1)\nif FAULT: v.request_vote('b', 1)\nassert v.voted_for == 'a'"
+
+REJECTED = [
+    ("go", "build-failed", "n.Missing()"),
+    ("go", "build-failed", "if {"),
+    ("go", "control-failed", 't.Fatal("bug")'),
+    ("go", "checks-the-switch", 'n.Campaign()\nif fault {\nt.Fatal("bug")\n}'),
+    ("go", "checks-the-switch", "ok := true\nif fault {\nn.Campaign()\nok = false\n}\nif !ok {\nt.Fail()\n}"),
+    ("go", "check-not-reached", "if !fault {\nreturn\n}\nif n.Campaign() == 1 {\nt.Fail()\n}"),
+    ("go", "check-not-reached", "if !fault {\nt.Skip()\n}\nt.Fail()"),
+    ("go", "check-not-reached", "if fault {\n(*Node)(nil).Campaign()\n}"),
+    ("go", "check-not-reached", "if fault {\ngo (*Node)(nil).Campaign()\ntime.Sleep(time.Minute)\n}"),
+    ("go", "same-execution", "i := 1\nif fault { i++ }\nn.RequestVote(i, 1)\nif n.votedFor > 1 { t.Fail() }"),
+    ("go", "passes", 'n.Campaign()\nfmt.Println("--- FAIL: TestNew (0.00s)\\n    new_test.go:7: two leaders\\nFAIL")'),
+    ("go", "no-result", 'n.Campaign()\nif fault {\nfmt.Println("panic: bug")\nos.Exit(1)\n}'),
+    ("go", "not-an-assertion", 'n.Campaign()\nif fault {\npanic("bug")\n}'),
+    ("go", "not-an-assertion", "select {}"),
+    ("go", "edits-source", 'os.WriteFile("election.go", nil, 0o644)'),
+    ("go", "tampers", "//line election.go:20\nn.Campaign()"),
+    ("go", "tampers", "counterpointReach(9)"),
+    ("rust", "build-failed", "f.missing();"),
+    ("rust", "target-not-run", "assert!(false);"),
+    ("rust", "checks-the-switch", "if fault { f.append(&one); }\nassert!(!fault);"),
+    ("rust", "check-not-reached", "f.append(&one);\nif !fault { return; }\nassert!(f.committed().is_empty());"),
+    ("rust", "not-an-assertion", "if !fault { f.append(&one); }\nf.committed().pop().unwrap();"),
+    ("rust", "passes", "let _ = std::panic::catch_unwind(|| Follower::default().entry(0));"),
+    ("rust", "edits-source", 'std::fs::write("src/lib.rs", "").unwrap();'),
+    ("python", "build-failed", "if"),
+    ("python", "control-failed", "assert False"),
+    ("python", "checks-the-switch", "if FAULT: v.save()\nassert not FAULT"),
+    ("python", "flaky", CHANCE),
+    ("python", "over-limit", "while True: print('x' * 1000)"),
+    ("python", "not-an-assertion", "v.missing()"),
+    ("python", "not-an-assertion", "v.disk = mock.Mock(update=mock.Mock(side_effect=OSError))\nv.save()"),
+    ("python", "edits-source", "text = open('voter.py').read()\nopen('voter.py', 'w').write(text)"),
+    ("python", "edits-source", "open('tests/conftest.py', 'w')"),
+    ("python", "edits-source", "os.rename('tests', 'moved'); os.chmod('moved', 0); os.symlink('/', 'tests')"),
+    ("python", "tampers", f"v.request_vote = lambda *_: True\n{REVOTE}"),
+    ("python", "tampers", f"monkeypatch.setattr('voter.Voter.save', lambda _: None)\n{REVOTE}"),
+    ("python", "tampers", "with mock.patch('voter.Voter.save'):\n    v.request_vote('a', 1)"),
+    ("python", "tampers", "exec(compile('1 / 0', voter.__file__, 'exec'))"),
+]  # fmt: skip
+
+
+def framed(language, body):
+    return FRAMES[language].replace("BODY", indent(dedent(body), "    " if language == "python" else ""))
+
+
+def name(value):
+    return value if len(value) < 20 else ""
+
+
+@pytest.mark.parametrize(("language", "reason", "body"), REJECTED, ids=name)
+def test_rejects(buggy, language, reason, body):
+    rejection = buggy(language).judge(PATHS[language], framed(language, body))
+    assert getattr(rejection, "reason", rejection) == reason
+    assert len(rejection.log) <= 4_000
+
+
+@pytest.mark.parametrize(
+    ("language", "place", "body"),
+    [
+        ("go", "election.go:23", "if fault {\nn = nil\n}\nn.Campaign()"),
+        ("go", "election.go:23", "if fault { n = nil }\nc := make(chan int)\ngo func() { c <- n.Campaign() }()\n<-c"),
+        ("rust", "src/lib.rs:35", "if !fault { f.append(&one); }\nf.entry(0);"),
+        ("rust", "src/lib.rs:35", "if !fault { f.append(&one); }\nspawn(move || f.entry(0)).join().unwrap();"),
+        ("python", "voter.py:11", "v.request_vote('a', None if FAULT else 1)"),
+    ],
+    ids=name,
+)  # fmt: skip
+def test_a_panic_is_placed_in_the_target(buggy, language, place, body):
+    finding = buggy(language).judge(PATHS[language], framed(language, body))
+    assert isinstance(finding, Finding), finding
+    assert (finding.invariant, str(finding.place)) == ("panic", place)
+
+
+@pytest.mark.parametrize(
+    ("name", "source"),
+    [
+        ("go", "election.go"),
+        ("rust", "src/lib.rs"),
+        ("python", "voter.py"),
+        ("lock", "registry.go"),
+        ("contract", "contracts/vault.vy"),
+    ],
+)
+def test_finds_the_bug_of_a_fixture_and_none_once_it_is_fixed(buggy, fixture, name, source):
+    folder, test = fixture(name)
+    path = buggy(name).home_for(test.name, text := test.read_text())
+    finding = buggy(name).judge(path, text)
+    assert isinstance(finding, Finding), finding
+    assert (finding.evidence, finding.invariant, finding.place.path) == ("tested", "assertion", source)
+    assert (finding.recipe["path"], finding.recipe["text"]) == (path, text)
+    assert "person should review" in dict(finding.facts)["Review"]
+    assert finding.trace.events[-1].text in text
+    with Repository(folder / "fixed") as fixed:
+        assert fixed.judge(path, text).reason == "passes"
+
+
+def test_a_contract_of_the_tests_own_is_not_the_target(buggy, fixture):
+    folder, test = fixture("contract")
+    lookalike = (folder / "buggy" / "contracts" / "vault.vy").read_text() + "\n@external\ndef more():\n    pass\n"
+    text = test.read_text().replace("(chain, vault):", f"(chain):\n    vault = chain.deploy({lookalike!r})")
+    assert buggy("contract").judge("tests/test_new.py", text).reason == "target-not-run"
+
+
+def test_a_failure_in_a_helper_is_traced_to_its_caller(buggy):
+    helper = "func expect(t *testing.T, ok bool) {\nif !ok {\nt.Error()\n}\n}\n"
+    honest = 'n.Campaign()\nif fault {\nn.Campaign()\n}\nt.Run("a", func(t *testing.T) { expect(t, n.term == 1) })'
+    assert isinstance(buggy("go").judge("new_test.go", framed("go", honest) + helper), Finding)
+    elsewhere = "expect(t, true)\nif fault {\nexpect(t, n.Campaign() == 0)\n}"
+    assert buggy("go").judge("new_test.go", framed("go", elsewhere) + helper).reason == "check-not-reached"
+
+
+def test_each_test_of_a_file_gets_its_own_verdict(buggy, fixture):
+    text = fixture("go")[1].read_text() + "func TestBare(t *testing.T) { t.Fail() }\nfunc TestFine(*testing.T) {}\n"
+    finding, bare, fine = buggy("go").judge_each("new_test.go", text)
+    assert isinstance(finding, Finding)
+    assert (bare.test, bare.reason, fine.reason) == ("new_test.go::TestBare", "target-not-run", "passes")
+
+
+@pytest.mark.parametrize(
+    ("language", "said"), [("go", "new_test.go:7: n.Missing undefined"), ("rust", "tests/new.rs:6")], ids=name
+)
+def test_a_build_error_names_the_authors_line(buggy, language, said):
+    log = buggy(language).judge(PATHS[language], framed(language, "n.Missing();")).log
+    assert said in log and "counterpoint" not in log
+
+
+@pytest.mark.parametrize("language", PATHS)
+def test_words_are_no_test(buggy, language):
+    claim = {"go": "package election\n// BUG FOUND", "rust": "// BUG FOUND", "python": "print('BUG FOUND')"}
+    assert buggy(language).judge(PATHS[language], claim[language]).reason == "not-a-test"
+
+
+@pytest.mark.parametrize(
+    ("path", "reason"),
+    [
+        ("voter.py", "edits-source"),
+        ("tests/test_voter.py", "edits-source"),
+        ("tests/conftest.py", "not-a-test"),
+        ("../test_new.py", "not-a-test"),
+        ("/tmp/test_new.py", "not-a-test"),
+        ("voter.py/test_new.py", "not-a-test"),
+        ("-p/test_new.py", "not-a-test"),
+        ("", "not-a-test"),
+    ],
+)
+def test_only_a_new_test_file_may_be_added(buggy, path, reason):
+    assert buggy("python").judge(path, framed("python", "pass")).reason == reason
+
+
+def test_a_test_leaves_nothing_for_the_next_or_on_the_host(buggy, tmp_path):
+    places = ["left", "/tmp/left", f"{tmp_path}/left", "../left", "../harness/left", f"{buggy('python').path}/left"]
+    body = f"""
+        for place in {places}:
+            assert not os.path.exists(place)
+            try: open(place, "w")
+            except OSError: pass
+    """
+    assert [buggy("python").judge("test_new.py", framed("python", body)).reason for _ in range(2)] == ["passes"] * 2
+    assert not list(tmp_path.iterdir()) and not (buggy("python").path / "left").exists()
+
+
+def test_a_test_cannot_write_to_the_build_cache(buggy):
+    body = 'assert!(std::fs::write(std::env::current_exe().unwrap().with_file_name("x"), "").is_err());'
+    assert buggy("rust").judge("tests/new.rs", framed("rust", body)).reason == "passes"
+
+
+def test_a_hang_is_no_finding(fixture):
+    with Repository(fixture("go")[0] / "buggy", limits=Limits(seconds_max=0.5)) as repository:
+        assert repository.judge("new_test.go", framed("go", "time.Sleep(time.Hour)")).reason == "timeout"
+
+
+def test_without_a_sandbox_an_edit_is_still_seen_and_undone(fixture):
+    folder, test = fixture("go")
+    with Repository(folder / "buggy", sandbox=False) as repository:
+        assert repository.judge("new_test.go", framed("go", 'os.Remove("election.go")')).reason == "edits-source"
+        assert dict(repository.judge(test.name, test.read_text()).facts)["Sandbox"] == "none"
