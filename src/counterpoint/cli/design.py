@@ -114,6 +114,6 @@ def skills_command() -> None:
 @click.option("--force", is_flag=True, help="Replace a copy that differs.")
 @options.as_json
 def install_command(folder: Path, force: bool, as_json: bool) -> None:
-    """Write the Agent Skill to .agents/skills and .claude/skills."""
+    """Write the Agent Skills to .agents/skills and .claude/skills."""
     paths = list(map(str, counterpoint.install_skills(folder, force=force)))
     say_json({"written": paths}) if as_json else say(printable("\n".join(paths)))

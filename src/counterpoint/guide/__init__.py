@@ -1,4 +1,4 @@
-"""The short guide to the language. A model's instructions and the Agent Skill both come from it."""
+"""The short guides. A model's instructions and the Agent Skills both come from them."""
 
 from importlib.resources import files
 from pathlib import Path
@@ -6,26 +6,31 @@ from pathlib import Path
 from counterpoint.errors import CounterpointError, Place
 from counterpoint.files import StrPath, write_atomically
 
-SKILL_NAME = "counterpoint-protocols"
 _SKILL_HOMES = (".agents/skills", ".claude/skills")
+_SKILL_FILES = {
+    "counterpoint-protocols/SKILL.md": ("skill", "topology", "language"),
+    "counterpoint-hunting/SKILL.md": ("hunting",),
+    "counterpoint-hunting/scenarios.md": ("scenarios",),
+    "counterpoint-hunting/adapters.md": ("adapters",),
+}
 
 
 def page(name: str) -> str:
     return (files(__name__) / f"{name}.md").read_text("utf-8")
 
 
-def skill() -> str:
-    return "\n".join(map(page, ("skill", "topology", "language")))
-
-
 def install_skills(folder: StrPath = ".", *, force: bool = False) -> list[Path]:
-    """Write the Agent Skill where coding agents look for it. A copy that differs is replaced only with `force`."""
-    paths, text = [Path(folder, home, SKILL_NAME, "SKILL.md") for home in _SKILL_HOMES], skill()
-    for path in paths:
+    """Write the Agent Skills where coding agents look for them. A copy that differs is replaced only with `force`."""
+    texts = {
+        Path(folder, home, name): "\n".join(map(page, pages))
+        for home in _SKILL_HOMES
+        for name, pages in _SKILL_FILES.items()
+    }
+    for path, text in texts.items():
         if path.is_file() and path.read_bytes() != text.encode() and not force:
             raise CounterpointError(
                 "This file differs from the skill to install. Add --force to replace it.", Place(str(path))
             )
-    for path in paths:
+    for path, text in texts.items():
         write_atomically(path, text)
-    return paths
+    return list(texts)
