@@ -4,93 +4,122 @@ Only the batches decide what is looked into, and they are read in their own orde
 same runs lead to the same jobs, with any number of workers.
 """
 
-from collections import Counter, deque
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from counterpoint.hunter.causes import Trail, trail_of
-from counterpoint.hunter.jobs import Batch, Follow, Harvest, Job, Shrink
+from counterpoint.hunter.jobs import Batch, Confirm, Follow, Harvest, Job, Shrink
 from counterpoint.hunter.simulator.parts import Signature
 from counterpoint.hunter.simulator.replay import Case
+
+_STEPS_PER_BATCH_WAITED = 15
+_BATCHES_WAITED_MAX = 16
 
 
 class Errand(NamedTuple):
     job: Job[Any]
     known: frozenset[Trail] | None = None
     """What had been seen when this began. `None` if nothing is to follow from it."""
-    is_urgent: bool = False
-    """It shrinks the first sight of a breach, which must be reported even if time is up."""
+
+    @property
+    def is_urgent(self) -> bool:
+        """It must be done even if time is up."""
+        return isinstance(self.job, Confirm) or (isinstance(self.job, Shrink) and self.job.is_first)
+
+
+@dataclass
+class _Lead:
+    """A short case shrinks faster and further than a long one, so a long one waits a while for a shorter."""
+
+    shortest: Case | None
+    """Since the last time that one was shrunk."""
+    since: int
+    sightings: int = 0
+    attempts: int = 0
+    sightings_then: int = 0
+    length_then: int = 0
+
+    def is_due(self, batches: int) -> bool:
+        if self.shortest is None:
+            return False
+        length, is_root = len(self.shortest.run.steps), self.shortest.root == self.shortest.breach
+        if not self.attempts:
+            return batches - self.since >= min(length // _STEPS_PER_BATCH_WAITED, _BATCHES_WAITED_MAX)
+        # Another start may shrink further, or have another cause.
+        return length < 0.8 * self.length_then or self.sightings > (2 if is_root else 3) * self.sightings_then
 
 
 class Agenda:
     def __init__(self) -> None:
         self._batches: Iterator[Batch] = iter(())
         self._urgent: deque[Errand] = deque()
+        self._soon: deque[Errand] = deque()
         self._later: deque[Errand] = deque()
-        self._sightings: Counter[Trail] = Counter()
-        self._shortest: dict[Trail, Case] = {}
+        self._leads: dict[Trail, _Lead] = {}
+        self._shrunk: set[Signature] = set()
         self._started: deque[Batch] = deque()
         self._back: dict[int, Harvest] = {}
+        self._batches_read = 0
         self._balance = 0.0
-        """The seconds spent on batches, less those spent on all else."""
+        """The seconds spent on batches, less those spent on what can wait."""
 
     def begin(self, batches: Iterator[Batch]) -> None:
         self._batches = batches
 
-    def next(self, *, is_late: bool) -> Errand | None:
-        if self._urgent:
-            return self._urgent.popleft()
-        if is_late:
-            return None
-        if not (self._later and self._balance > 0) and (batch := next(self._batches, None)):
+    def next(self, *, share_spent: float) -> Errand | None:
+        """`share_spent` is of the time. From half of it on, nothing new is left waiting."""
+        if share_spent > 0.5:
+            self._take_up_all()
+        if self._urgent or share_spent > 1:
+            return self._urgent.popleft() if self._urgent else None
+        waiting = self._soon or self._later
+        if not (waiting and self._balance > 0) and (batch := next(self._batches, None)):
             self._started.append(batch)
             return Errand(batch)
-        return self._later.popleft() if self._later else None
+        if not waiting and not self._started and self._take_up_all():
+            return self.next(share_spent=share_spent)
+        return waiting.popleft() if waiting else None
 
     def hear(self, errand: Errand, result: Any, seconds: float) -> None:
-        job = errand.job
+        job, known = errand
         if not errand.is_urgent:
             self._balance = min(self._balance + (seconds if isinstance(job, Batch) else -seconds), 5.0)
         if isinstance(job, Batch):
             self._back[id(job)] = result
             while self._started and id(self._started[0]) in self._back:
-                batch = self._started.popleft()
-                self._read(self._back.pop(id(batch)))
-        elif isinstance(job, Shrink) and result and errand.known is not None:
-            self._later.append(
-                Errand(Follow(f"{len(errand.known)}/{len(job.case.run.steps)}", result[0]), errand.known)
-            )
-        elif isinstance(job, Follow) and errand.known is not None:
-            news = [case for trail, case in result.cases.items() if trail not in errand.known]
+                self._read(self._back.pop(id(self._started.popleft())))
+        elif isinstance(job, Shrink) and result and known is not None:
+            self._later.append(Errand(Follow(f"{len(known)}/{len(job.case.run.steps)}", result[0]), known))
+        elif isinstance(job, Follow) and known is not None:
+            news = [case for trail, case in result.cases.items() if trail not in known]
             news.sort(key=lambda case: (case.breach.grade != "harm", len(case.run.steps)))
-            seen = _signatures(errand.known)
             for case in news[:2]:
-                self._queue(Errand(Shrink(case), is_urgent=case.breach.signature not in seen))
+                is_first = all(trail.signature != case.breach.signature for trail in known)
+                (self._urgent if is_first else self._later).append(Errand(Shrink(case, is_first)))
 
     def _read(self, harvest: Harvest) -> None:
-        for case in sorted(harvest.cases.values(), key=lambda case: (case.root != case.breach, len(case.run.steps))):
-            trail, is_new = trail_of(case), case.breach.signature not in _signatures(self._sightings)
-            self._sightings[trail] += 1
-            shortest = min(self._shortest.get(trail, case), case, key=lambda each: len(each.run.steps))
-            self._shortest[trail] = shortest
-            # Again after 2, 4, 8... batches: a shorter start shrinks further, and another may have another cause.
-            count = self._sightings[trail]
-            if count == 1 or (
-                count.bit_count() == 1 and (trail.root == trail.signature or count.bit_length() % 3 == 1)
-            ):
-                known = frozenset(self._sightings) if trail.root == trail.signature else None
-                self._queue(Errand(Shrink(self._shortest.pop(trail)), known, is_new))
+        self._batches_read += 1
+        for case in harvest.cases.values():
+            lead = self._leads.setdefault(trail_of(case), _Lead(case, self._batches_read))
+            lead.sightings += 1
+            lead.shortest = min(lead.shortest or case, case, key=lambda each: len(each.run.steps))
+        self._take_up(lead for lead in self._leads.values() if lead.is_due(self._batches_read))
 
-    def _queue(self, errand: Errand) -> None:
-        assert isinstance(errand.job, Shrink)
-        case = errand.job.case
-        if errand.is_urgent:
-            self._urgent.append(errand)
-        elif case.root == case.breach:
-            self._later.appendleft(errand)
-        else:
-            self._later.append(errand)
+    def _take_up_all(self) -> bool:
+        return self._take_up(lead for lead in self._leads.values() if not lead.attempts)
 
-
-def _signatures(trails: Any) -> set[Signature]:
-    return {trail.signature for trail in trails}
+    def _take_up(self, leads: Iterable[_Lead]) -> bool:
+        cases = [(lead.shortest, lead) for lead in leads if lead.shortest]
+        for case, lead in sorted(cases, key=lambda pair: len(pair[0].run.steps)):
+            signature, is_root = case.breach.signature, case.root == case.breach
+            lead.attempts += 1
+            lead.shortest, lead.sightings_then, lead.length_then = None, lead.sightings, len(case.run.steps)
+            known = frozenset(self._leads) if is_root and lead.attempts % 3 == 1 else None
+            errand = Errand(Shrink(case, signature not in self._shrunk), known)
+            (
+                self._urgent if errand.is_urgent else self._soon if is_root or lead.length_then < 100 else self._later
+            ).append(errand)
+            self._shrunk.add(signature)
+        return bool(cases)

@@ -34,6 +34,12 @@ def ingredients(pack: Pack, case: Case) -> frozenset[str]:
     return frozenset(found | ({"twins"} if config.twins else set()) | ({config.conduct} - {"honest"}))
 
 
+class Choice(NamedTuple):
+    case: Case
+    cause: str
+    """The name of the case that shows its first breach alone."""
+
+
 class _Entry(NamedTuple):
     signature: Signature
     root: Signature
@@ -60,7 +66,7 @@ class Casebook:
     def discard(self, case: Case) -> None:
         self._cases = {entry: each for entry, each in self._cases.items() if each is not case}
 
-    def chosen(self) -> dict[str, Case]:
+    def chosen(self) -> dict[str, Choice]:
         """By name: each breach that starts a run's troubles, once for each least set of ingredients; then the plainest
         harm that follows each of those; and then any other breach that would otherwise not be shown at all."""
         order = sorted(self._cases, key=lambda entry: (len(entry.ingredients), _length(self._cases[entry])))
@@ -73,7 +79,14 @@ class Casebook:
         for entry in order:
             if all(each.signature != entry.signature for each in kept):
                 kept.append(entry)
-        return {entry.name: self._cases[entry] for entry in kept}
+        return {entry.name: Choice(self._cases[entry], _cause(entry, kept)) for entry in kept}
+
+
+def _cause(entry: _Entry, kept: list[_Entry]) -> str:
+    roots = (
+        each for each in kept if each.signature == each.root == entry.root and each.ingredients <= entry.ingredients
+    )
+    return next((root.name for root in roots), str(entry.root))
 
 
 def _length(case: Case) -> tuple[int, int, str]:

@@ -27,7 +27,8 @@ from counterpoint.hunter.workers import Workers
 
 SECONDS_DEFAULT = 60.0
 _RUNS_PER_BATCH = 40
-_GRACE_SECONDS = 1.5
+_SWEEP_SECONDS = 30
+_GRACE_SECONDS = 5.0
 """What a breach that is first seen at the very end still gets for shrinking."""
 
 
@@ -98,6 +99,7 @@ class Hunt:
         self._progress = progress
         self._tally, self._agenda, self._seconds = Tally(), Agenda(), 0.0
         self._phases: dict[str, int] = {}
+        self._sweep_at = time.monotonic() + _SWEEP_SECONDS
         with ExitStack() as stack:
             self._pool = stack.enter_context(open_pool(self.target, jobs=jobs, cluster=cluster))
             self.description: Description = self._pool.submit(selftest.Introduce(), 600).result()
@@ -141,15 +143,15 @@ class Hunt:
         if self._out:
             reports.write_summary(self.result(), self._out)  # Fail now, if this cannot be written.
         self._agenda.begin(_batches(seed, runs_max, tuple(scenarios), 1.0 if directed is None else directed))
-        self._work(time.monotonic() + (seconds_max or inf))
+        self._work(seconds_max or inf)
         return self.result()
 
-    def _work(self, deadline: float) -> None:
+    def _work(self, seconds_max: float) -> None:
         running: dict[Future[Any], tuple[Errand, float]] = {}
-        mark = time.monotonic()
+        mark = start = time.monotonic()
         while True:
-            while len(running) < self._pool.width and (errand := self._next(is_late=time.monotonic() > deadline)):
-                seconds = deadline - time.monotonic()
+            while len(running) < self._pool.width and (errand := self._next((time.monotonic() - start) / seconds_max)):
+                seconds = start + seconds_max - time.monotonic()
                 if errand.is_urgent or not self._tally.runs:
                     seconds = max(seconds, _GRACE_SECONDS)
                 future = self._pool.submit(errand.job, seconds, fresh=isinstance(errand.job, Confirm))
@@ -163,10 +165,15 @@ class Hunt:
             if self._progress:
                 self._progress(self.result())
 
-    def _next(self, *, is_late: bool) -> Errand | None:
-        if case := self._trophies.next_to_confirm():
-            return Errand(Confirm(case), is_urgent=True)
-        return self._agenda.next(is_late=is_late)
+    def _next(self, share_spent: float) -> Errand | None:
+        if case := self._trophies.next_to_confirm(news_only=time.monotonic() < self._sweep_at):
+            return Errand(Confirm(case))
+        if time.monotonic() >= self._sweep_at:
+            self._sweep_at = time.monotonic() + _SWEEP_SECONDS
+        if errand := self._agenda.next(share_spent=share_spent):
+            return errand
+        case = self._trophies.next_to_confirm(news_only=False)
+        return Errand(Confirm(case)) if case else None
 
     def _hear(self, errand: Errand, result: Any, seconds: float) -> None:
         self._agenda.hear(errand, result, seconds)

@@ -127,6 +127,8 @@ class Shrink(Job[list[Case] | None]):
     """Gives the case and, if an earlier breach leads up to it, one for that too. `None` if it does not replay."""
 
     case: Case
+    is_first: bool = False
+    """The first sight of a breach is reported even if time runs out, as far as it was shrunk."""
 
     def run(self, rig: Rig, is_late: IsLate) -> list[Case] | None:
         if self.case.breach.signature.invariant == Progress.name:
@@ -135,6 +137,8 @@ class Shrink(Job[list[Case] | None]):
                 return []  # It was only slow.
         if (case := shrink(rig, self.case, is_late=is_late)) is None:
             return None
+        if is_late() and not self.is_first:
+            return []
         if case.root.signature == case.breach.signature or not (root := play(rig, case.run).case(case.root.signature)):
             return [case]
         return [case, shrink(rig, root, is_late=is_late) or root]

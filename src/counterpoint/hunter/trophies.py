@@ -6,7 +6,7 @@ from pathlib import Path
 from counterpoint.errors import Place
 from counterpoint.hunter import reports
 from counterpoint.hunter.adapter import Description
-from counterpoint.hunter.causes import Casebook, ingredients
+from counterpoint.hunter.causes import Casebook, Choice, ingredients
 from counterpoint.hunter.findings import Finding
 from counterpoint.hunter.jobs import Replayed
 from counterpoint.hunter.packs import Pack
@@ -21,17 +21,19 @@ class Trophies:
         self._waiting: list[Case] = []
         self._asked: dict[int, Case] = {}
         self._replays: dict[int, Replayed] = {}
-        self._kept: dict[str, tuple[Case, Finding]] = {}
+        self._kept: dict[str, tuple[Choice, Finding]] = {}
         self.unreplayed: set[str] = set()
 
     def findings(self) -> list[Finding]:
         return [finding for _, finding in self._kept.values()]
 
-    def next_to_confirm(self) -> Case | None:
-        if not self._waiting:
-            return None
-        case = self._waiting.pop()
-        self._asked[id(case)] = case
+    def next_to_confirm(self, *, news_only: bool) -> Case | None:
+        """A fresh process takes time, so a case that only betters a finding can wait for a still better one."""
+        shown = {case.breach.signature for case in self._asked.values()} if news_only else ()
+        case = next((each for each in self._waiting if each.breach.signature not in shown), None)
+        if case:
+            self._asked[id(case)] = case
+            self._choose()
         return case
 
     def hear_shrunk(self, original: Case, cases: list[Case] | None) -> None:
@@ -52,16 +54,16 @@ class Trophies:
         self._confirmed.add(case)
         chosen = self._confirmed.chosen()
         for name, each in chosen.items():
-            if name not in self._kept or self._kept[name][0] is not each:
-                finding = self._finding(name, self._replays[id(each)])
+            if name not in self._kept or self._kept[name][0] != each:
+                finding = self._finding(name, each.cause, self._replays[id(each.case)])
                 self._kept[name] = (each, reports.write_finding(finding, self._folder) if self._folder else finding)
         for name in self._kept.keys() - chosen.keys():
             reports.remove_finding(self._kept.pop(name)[1])
 
     def _choose(self) -> None:
-        self._waiting = [case for case in self._candidates.chosen().values() if id(case) not in self._asked]
+        self._waiting = [case for case, _ in self._candidates.chosen().values() if id(case) not in self._asked]
 
-    def _finding(self, name: str, replayed: Replayed) -> Finding:
+    def _finding(self, name: str, cause: str, replayed: Replayed) -> Finding:
         case = replayed.case
         assert case
         breach, config = case.breach, case.run.config
@@ -83,7 +85,7 @@ class Trophies:
             grade=breach.grade,
             evidence="replayed",
             summary=breach.summary,
-            cause=str(case.root.signature),
+            cause=cause,
             steps=len(case.run.steps),
             trace=replayed.trace,
             recipe=replayed.recipe,

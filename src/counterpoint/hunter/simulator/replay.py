@@ -65,7 +65,7 @@ def finish(execution: Execution, *, heals: bool, patience: int = 1) -> Ending:
 
 
 def play(rig: Rig, run: Run, *, loosely: bool = False, verbose: bool = False, patience: int = 1) -> Ending:
-    """A step that is not possible is skipped. `loosely`, a message that is missing is replaced by its like."""
+    """A step that is not possible is skipped. `loosely`, another message of its link stands in for one."""
     execution = Execution(rig, run.config, verbose=verbose)
     take_all(execution, run.steps, loosely=loosely)
     return finish(execution, heals=any(step.do == "heal" for step in run.steps[-1:]), patience=patience)
@@ -76,7 +76,9 @@ def take_all(execution: Execution, steps: tuple[Step, ...], *, loosely: bool = F
     for step in steps:
         if not execution.take(step) and loosely and step.message:
             queue = links.get((step.sender or 0, step.node or 0), ())
-            if like := next((each for each in queue if each.name.type == step.message.type), None):
-                execution.take(step._replace(message=like.name))
+            likes = [each for each in queue if each.name.type == step.message.type]
+            for stand_in in (*likes[:1], *queue[:1]):
+                if execution.take(step._replace(message=stand_in.name)):
+                    break
         if execution.cluster.is_over:
             break

@@ -1,7 +1,7 @@
 """Make a case as short and plain as it can be, while it still ends with the same breach."""
 
 from collections.abc import Callable, Iterator
-from itertools import combinations
+from itertools import combinations, cycle
 from typing import Any
 
 from counterpoint.hunter.simulator.execution import ON_MESSAGES
@@ -10,20 +10,21 @@ from counterpoint.hunter.simulator.rig import Rig
 from counterpoint.hunter.simulator.steps import Config, Run, Step
 
 _EFFORT_STEPS = 150_000
-_PAIRS_UP_TO = 45
+"""A breach that only follows another gets a third of this."""
+_PAIRS_UP_TO = 36
 
 
 def shrink(rig: Rig, case: Case, *, is_late: Callable[[], bool] = lambda: False) -> Case | None:
     """`None` if the case does not replay, which means that the adapter is not deterministic."""
     if (again := play(rig, case.run).case(case.breach.signature)) is None:
         return None
-    return _Shrinker(rig, again, is_late).finish()
+    return _Shrinker(rig, again, is_late).finish() if again.run.steps else again
 
 
 def size(rig: Rig, run: Run) -> tuple[int, ...]:
     """The one order. Every candidate that is taken is strictly smaller, so shrinking ends."""
     config = run.config
-    oddities = sum((step.cut is not None) + (step.do == "duplicate") + _loses(step) for step in run.steps)
+    oddities = sum((step.cut is not None) + (step.do in ("duplicate", "crash")) + _loses(step) for step in run.steps)
     knobs = sum(value != rig.description.knobs[name][0] for name, value in config.knobs.items())
     malice = len(config.faulty) + config.twins + (config.conduct != "honest")
     return (len(run.steps), config.nodes, oddities, knobs + malice)
@@ -46,17 +47,24 @@ class _Shrinker:
         return self._best.run.steps
 
     def finish(self) -> Case:
-        passes = [self._drop_kinds, self._drop_nodes, self._drop_spans, self._simplify, self._drop_pairs]
-        at = 0
-        while at < len(passes) and not self._is_spent():
+        self._drop_bystanders()
+        self._drop_kinds()
+        self._drop_nodes()
+        self._drop_spans(len(self._steps) // 2)
+        passes = [self._simplify, self._drop_nodes, lambda: self._drop_spans(2), self._drop_pairs]
+        idle = 0
+        for each in cycle(passes):
             before = self._best
-            passes[at]()
-            at = at + 1 if self._best is before or at < 2 else 0
+            each()
+            idle = idle + 1 if self._best is before else 0
+            if idle == len(passes) or self._is_spent():
+                break
         run = self._best.run.renumbered()
         return play(self._rig, run).case(self._best.breach.signature) or self._best
 
     def _is_spent(self) -> bool:
-        return self._effort > _EFFORT_STEPS or self._is_late()
+        share = 1 if self._best.root == self._best.breach else 1 / 3
+        return self._effort > share * _EFFORT_STEPS or self._is_late()
 
     def _consider(self, steps: tuple[Step, ...], config: Config | None = None, *, loosely: bool = False) -> bool:
         if self._is_spent():
@@ -69,11 +77,23 @@ class _Shrinker:
         self._best = case
         return True
 
-    def _consider_both(self, steps: tuple[Step, ...], config: Config | None = None) -> bool:
+    def _consider_both(self, steps: tuple[Step, ...]) -> bool:
         """Strictly, a step goes with all that came of it. Loosely, a like message can stand in for one that went."""
-        origins = {0, *(step.id for step in steps)}
-        has_orphans = config is not None or any(step.message and step.message.origin not in origins for step in steps)
-        return self._consider(steps, config) or (has_orphans and self._consider(steps, config, loosely=True))
+        strict = _with_origins(steps)
+        if len(strict) == len(steps) and "reorder" in self._rig.faults:
+            return self._consider(steps)
+        return (strict[-1:] == steps[-1:] and self._consider(strict)) or self._consider(steps, loosely=True)
+
+    def _drop_bystanders(self) -> None:
+        """Keep only what the node of the last step could know of."""
+        needed, origins, kept = {self._steps[-1].node}, set[int](), []
+        for step in reversed(self._steps):
+            if step.node is None or step.node in needed or step.id in origins:
+                kept.append(step)
+                needed.add(step.node)
+                origins.add(step.message.origin if step.message else 0)
+        if len(kept) < len(self._steps):
+            self._consider(tuple(reversed(kept)))
 
     def _drop_kinds(self) -> None:
         for kind in sorted({_kind(step) for step in self._steps}):
@@ -92,27 +112,28 @@ class _Shrinker:
                 if fits and self._consider(smaller.steps, smaller.config, loosely=True):
                     return
 
-    def _drop_spans(self) -> None:
-        width = len(self._steps) // 2
+    def _drop_spans(self, width: int) -> None:
         while width:
             end = len(self._steps) - 1
             while end > 0:
                 start = max(end - width, 0)
                 self._consider_both(self._steps[:start] + self._steps[end:])
                 end = min(start, len(self._steps) - 1)
-            width = min(width // 2, len(self._steps))
+            width = min(width // 2, (len(self._steps) + 1) // 2)
 
     def _drop_pairs(self) -> None:
         """Two steps that only make sense together, such as a crash and its restart, are at one node or next in line."""
         steps = self._steps
         for one, other in combinations(range(len(steps) - 1), 2) if len(steps) <= _PAIRS_UP_TO else ():
             first, second = steps[one], steps[other]
-            if first.node in (second.node, second.sender, None) or other == one + 1:
+            if first.node in (second.node, None) or other == one + 1:
                 kept = tuple(step for step in steps if step is not first and step is not second)
                 if self._consider(kept, loosely=True):
                     return
 
     def _simplify(self) -> None:
+        for number in sorted({step.node or 0 for step in self._steps if step.do == "crash"}):
+            self._consider(_cut_off_instead(self._best.run, number), loosely=True)
         for step in self._steps:
             for plainer in _plainer(step):
                 self._consider(tuple(plainer if each.id == step.id else each for each in self._steps))
@@ -128,6 +149,16 @@ class _Shrinker:
                 self._consider(self._steps, config._replace(**{name: value}))
 
 
+def _with_origins(steps: tuple[Step, ...]) -> tuple[Step, ...]:
+    """Without the steps that wait for a message which no step before them sends."""
+    origins, kept = {0}, []
+    for step in steps:
+        if not step.message or step.message.origin in origins:
+            origins.add(step.id)
+            kept.append(step)
+    return tuple(kept)
+
+
 def _kind(step: Step) -> tuple[str, str]:
     return step.do, step.message.type if step.message else ""
 
@@ -140,6 +171,14 @@ def _plainer(step: Step) -> Iterator[Step]:
         yield step._replace(do="deliver")
     if _loses(step):
         yield step._replace(args=None)
+
+
+def _cut_off_instead(run: Run, number: int) -> tuple[Step, ...]:
+    """A crash may only have served to lose messages."""
+    others = [each for each in range(len(run.config.identities)) if each != number]
+    cut = Step(0, "partition", args={"peers": [number], "other_peers": others, "one_way": False})
+    instead = {("crash", number): cut, ("restart", number): Step(0, "reconnect")}
+    return tuple(instead.get((step.do, step.node or 0), step)._replace(id=step.id) for step in run.steps)
 
 
 def _among(run: Run, stay: tuple[int, ...]) -> Run:

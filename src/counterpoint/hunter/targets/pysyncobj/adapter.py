@@ -1,7 +1,7 @@
 """Drives PySyncObj through its own seam for transports, with `doTick` in place of its thread.
 
 Its promises: links are TCP connections, and with a journal and a dump file it survives the death of its process. It
-never syncs, so a loss of power is not among them. It is given another clock, random source and file system.
+never syncs, so a loss of power is not among them. It is given another clock and file system.
 """
 
 import gzip
@@ -12,7 +12,6 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from random import Random
 from types import SimpleNamespace
 from typing import Any
 
@@ -83,7 +82,7 @@ class PySyncObjAdapter(Adapter):
 
         vars(core).update(
             monotonicTime=self._now,
-            random=SimpleNamespace(random=lambda: self._host.random.random()),
+            random=SimpleNamespace(random=lambda: 1.0),  # The simulator decides who times out first.
             os=SimpleNamespace(path=SimpleNamespace(isfile=lambda name: name in self._host.files.content)),
             createPoller=lambda kind: SimpleNamespace(poll=lambda seconds: None),
             PIPE_NOTIFIER_ENABLED=False,
@@ -132,7 +131,7 @@ class PySyncObjAdapter(Adapter):
         return self._host
 
     def boot(self, node: int, disk: Mapping[str, Any], seed: int, now: float) -> None:
-        host = self._hosts[node] = _Host(clock=now, drift=0.0, random=Random(seed), files=Files(disk, self.write))
+        host = self._hosts[node] = _Host(clock=now, drift=0.0, files=Files(disk, self.write))
         host.reachable, host.connected, host.log = set(), set(), None
         host.members = set(range(len(self._peers))) - {node}
         host.send = partial(self._send, host)
@@ -223,9 +222,10 @@ class PySyncObjAdapter(Adapter):
         if self._knobs["dynamicMembershipChange"]:
             state["voters"] = sorted({node, *host.members})
         entries, old = inner["_SyncObj__raftLog"]._FileJournal__journal, host.log
-        if entries != old and entries:
+        if entries != old:
             kept = len(old) if old and entries[: len(old)] == old else 0
-            state["log"] = (entries[0][1], entries[0][1] + kept, [(e[2], self.command(e[0])) for e in entries[kept:]])
+            first = entries[0][1] if entries else 1
+            state["log"] = (first, first + kept, [(term, self.command(data)) for data, _, term in entries[kept:]])
             host.log = entries[:]
         return state
 
