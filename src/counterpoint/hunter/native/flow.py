@@ -37,8 +37,11 @@ class Flow:
         self._steered: set[Key] = set()
         self._observed: set[Key] = set()
         self._called_in_one_run: set[str] = set()
-        size = -1
-        while size != (size := len(self._steered) + len(self._observed) + len(self._called_in_one_run)):
+        self._parameter_keys = {self._key(each) for node in self._functions for each in self._parameters(node)}
+        self._spoiled: set[Key] = set()
+        """Parameters through which a helper changes what its caller has given it."""
+        size, sets = -1, (self._steered, self._observed, self._called_in_one_run, self._spoiled)
+        while size != (size := sum(map(len, sets))):
             for node, place, value in stores:
                 self._store(node, place, value)
             for node in nodes:
@@ -63,7 +66,9 @@ class Flow:
         if node.type == "keyword_argument":
             return self.steers(node.child_by_field_name("value"))
         if not node.named_children:
-            return SWITCH in text_of(node)
+            captured = re.findall(r"\{(\w+)[:}]", text_of(node))  # As in Rust's `format!("{fault}")`.
+            keys = [(scope, name) for name in captured for scope in (-1, self._scope(node))]
+            return SWITCH in text_of(node) or not self._steered.isdisjoint(keys)
         return any(self.steers(child) for child in node.named_children)
 
     def chooses(self, branch: Node) -> bool:
@@ -129,14 +134,24 @@ class Flow:
 
     def _store(self, node: Node, place: Node, value: Node | None) -> None:
         key = self._key(place)
-        if self.steers(value):
-            self._steered.add(key)
-        elif self._in_one_run(node, through_calls=key[0] < 0):
+        inside = node.type in _CALLS or place.parent not in (node, node.named_children[0])
+        inside |= place.parent is not None and place.parent.type in (
+            "subscript",
+            "index_expression",
+            "unary_expression",
+        )
+        lent = inside and key in self._parameter_keys
+        if not self.steers(value):
+            if not self._in_one_run(node, through_calls=key[0] < 0 or lent):
+                return
             # Collecting what the target says is fine. Replacing a value in one run only is not, whatever replaces it.
-            collects = node.type in _CALLS or place.parent not in (node, node.named_children[0])
-            collects |= value is not None and any(text_of(each) == text_of(place) for each in walk(value))
-            honest = self._observes(value) and (collects or self._writes[key] == 1)
-            (self._observed if honest else self._steered).add(key)
+            collects = inside or (value is not None and any(text_of(each) == text_of(place) for each in walk(value)))
+            if self._observes(value) and (collects or self._writes[key] == 1):
+                self._observed.add(key)
+                return
+        self._steered.add(key)
+        if lent:
+            self._spoiled.add(key)
 
     def _observes(self, node: Node | None, *, computed: bool = False) -> bool:
         """Whether this is something that the target said. With `computed`, it may have been worked on."""
@@ -183,6 +198,9 @@ class Flow:
             decided = node.named_children and self._in_one_run(node, through_calls=False) and not self._observes(node)
             if decided or self.steers(node):
                 self._steered.add((-1, part(function, "name")))
+        elif node.type == "decorator" and node.parent and self.steers(node):  # As in `parametrize("on", [FAULT])`.
+            functions = [each for each in walk(node.parent) if each.type in self._grammar.functions]
+            self._steered.update(self._key(each) for function in functions for each in self._parameters(function))
         elif node.type == "function_item" and (body := node.child_by_field_name("body")):
             last = [child for child in body.named_children if not child.type.endswith("comment")][-1:]
             if last and not text_of(last[0]).endswith(";") and self.steers(last[0]):
@@ -199,10 +217,13 @@ class Flow:
             )
             if constructs or part(function, "name") == name:
                 parameters = self._parameters(function)
-                for index, argument in enumerate(arguments):
+                for index, argument in enumerate(arguments if parameters else ()):
                     named = [each for each in parameters if text_of(each) == part(argument, "name")]
-                    if parameters and self.steers(argument):
-                        self._steered.add(self._key((named or parameters[index:] or parameters[-1:])[0]))
+                    key = self._key((named or parameters[index:] or parameters[-1:])[0])
+                    if self.steers(argument):
+                        self._steered.add(key)
+                    if key in self._spoiled:
+                        self._steered.update(map(self._key, self._places(argument)))
 
     def _parameters(self, function: Node) -> list[Node]:
         listed, found = function.child_by_field_name("parameters"), []
