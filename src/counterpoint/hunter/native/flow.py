@@ -7,6 +7,7 @@ It is a net for tests that fool their author, not a proof: a file or a clock car
 
 import re
 from collections import Counter
+from collections.abc import Sized
 
 from tree_sitter import Node
 
@@ -40,7 +41,8 @@ class Flow:
         self._parameter_keys = {self._key(each) for node in self._functions for each in self._parameters(node)}
         self._spoiled: set[Key] = set()
         """Parameters through which a helper changes what its caller has given it."""
-        size, sets = -1, (self._steered, self._observed, self._called_in_one_run, self._spoiled)
+        sets: list[Sized] = [self._steered, self._observed, self._called_in_one_run, self._spoiled]
+        size = -1
         while size != (size := sum(map(len, sets))):
             for node, place, value in stores:
                 self._store(node, place, value)
