@@ -1,0 +1,137 @@
+// The state machine: registers, and the members of the cluster.
+
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	pb "go.etcd.io/raft/v3/raftpb"
+)
+
+type machine struct {
+	Index, Term uint64
+	Values      map[string]*int
+	Done        []int // A forwarded proposal can be duplicated on its way, and so be committed twice.
+
+	Voters, Outgoing, Learners, LearnersNext []uint64
+	AutoLeave                                bool
+	Removed                                  map[uint64]bool
+	Changed                                  uint64 // The index of the last change of members.
+}
+
+func newMachine() *machine { return &machine{Values: map[string]*int{}, Removed: map[uint64]bool{}} }
+
+func machineOf(snapshot Snapshot) *machine { return Decode[*machine](snapshot.Data) }
+
+func (m *machine) clone() *machine {
+	other := *m
+	other.Values, other.Done, other.Removed = maps.Clone(m.Values), slices.Clone(m.Done), maps.Clone(m.Removed)
+	return &other
+}
+
+func (m *machine) snapshot() Snapshot {
+	metadata := field(pb.SnapshotMetadata{ConfState: m.members(), Index: field(m.Index), Term: field(m.Term)})
+	return field(pb.Snapshot{Data: must(json.Marshal(m)), Metadata: metadata})
+}
+
+func (m *machine) members() ConfState {
+	return field(pb.ConfState{
+		Voters:         slices.Clone(m.Voters),
+		VotersOutgoing: slices.Clone(m.Outgoing),
+		Learners:       slices.Clone(m.Learners),
+		LearnersNext:   slices.Clone(m.LearnersNext),
+		AutoLeave:      field(m.AutoLeave),
+	})
+}
+
+func (m *machine) isJoint() bool { return len(m.Outgoing) > 0 }
+
+func (m *machine) has(id uint64) bool {
+	return slices.Contains(m.Voters, id) || slices.Contains(m.Outgoing, id) || slices.Contains(m.Learners, id)
+}
+
+// allows keeps to what the library asks of applications: an ID is never used again, and no voter is taken from a
+// cluster of two. It also refuses a change that another has overtaken.
+func (m *machine) allows(changes []Single, reuseIDs bool) bool {
+	return !slices.ContainsFunc(changes, func(change Single) bool {
+		id := subject(change)
+		if get(change.Type) == pb.ConfChangeRemoveNode {
+			return !slices.Contains(m.Voters, id) || len(m.Voters) <= 2
+		}
+		return slices.Contains(m.Voters, id) || (m.Removed[id] && !reuseIDs)
+	})
+}
+
+func (n *node) apply(entries []Entry) {
+	for _, entry := range entries {
+		m, command := n.machine, commandOf(entry)
+		m.Index, m.Term = get(entry.Index), get(entry.Term)
+		op, isWrite := command.(int)
+		switch change := changeOf(entry); {
+		case isWrite && slices.Contains(m.Done, op):
+			n.out.Apply(m.Index, fmt.Sprintf("write %d again", op))
+		case isWrite:
+			key, _, _ := strings.Cut(string(entry.Data), "=")
+			m.Values[key], m.Done = &op, append(m.Done, op)
+			n.out.Apply(m.Index, op)
+			if n.writes[op] {
+				n.out.Result(op, "ok", nil)
+			}
+		case change == nil:
+			n.out.Apply(m.Index, command)
+		case !m.allows(change.AsV2().Changes, n.ReuseIDs):
+			n.out.Apply(m.Index, fmt.Sprint(command, " (refused)"))
+		default:
+			n.out.Apply(m.Index, command)
+			members := n.raw.ApplyConfChange(change)
+			m.Voters, m.Outgoing, m.AutoLeave = members.Voters, members.VotersOutgoing, get(members.AutoLeave)
+			m.Learners, m.LearnersNext, m.Changed = members.Learners, members.LearnersNext, m.Index
+			for _, each := range change.AsV2().Changes {
+				m.Removed[subject(each)] = get(each.Type) == pb.ConfChangeRemoveNode
+			}
+		}
+	}
+}
+
+func changeOf(entry Entry) pb.ConfChangeI {
+	switch get(entry.Type) {
+	case pb.EntryConfChange:
+		change := &pb.ConfChange{}
+		unmarshal(entry.Data, change)
+		return change
+	case pb.EntryConfChangeV2:
+		change := &pb.ConfChangeV2{}
+		unmarshal(entry.Data, change)
+		return change
+	}
+	return nil
+}
+
+var verbs = map[pb.ConfChangeType]string{
+	pb.ConfChangeAddNode:        "add",
+	pb.ConfChangeAddLearnerNode: "add learner",
+	pb.ConfChangeRemoveNode:     "remove",
+}
+
+// commandOf gives a write's op, or a text.
+func commandOf(entry Entry) any {
+	if change := changeOf(entry); change != nil {
+		var parts []string
+		for _, each := range change.AsV2().Changes {
+			parts = append(parts, fmt.Sprintf("%s n%d", verbs[get(each.Type)], subject(each)-1))
+		}
+		if parts == nil {
+			return "leave joint"
+		}
+		return strings.Join(parts, ", ")
+	}
+	if _, op, isWrite := strings.Cut(string(entry.Data), "="); isWrite {
+		return must(strconv.Atoi(op))
+	}
+	return "no-op"
+}

@@ -1,0 +1,142 @@
+// The disk is a write-ahead log, whose records a restart plays into the library's MemoryStorage.
+
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"go.etcd.io/raft/v3"
+	pb "go.etcd.io/raft/v3/raftpb"
+)
+
+type storage struct {
+	*raft.MemoryStorage
+	node    *node
+	state   HardState
+	saved   *machine // The newest snapshot on the disk.
+	records int
+	asked   int
+	fresh   uint64 // The first index that has changed since the log was last shown.
+}
+
+const unchanged = math.MaxUint64
+
+func (s *storage) first() uint64 { return must(s.FirstIndex()) }
+func (s *storage) last() uint64  { return must(s.LastIndex()) }
+
+func (s *storage) InitialState() (HardState, ConfState, error) {
+	return s.state, s.saved.members(), nil
+}
+
+// Snapshot makes a new one if members have changed, since a node refuses one that does not name it.
+func (s *storage) Snapshot() (none Snapshot, err error) {
+	if s.asked++; s.node.SlowSnapshots && s.asked%2 == 1 {
+		return none, raft.ErrSnapshotTemporarilyUnavailable
+	}
+	if s.node.machine.Changed > s.saved.Index {
+		return s.node.machine.snapshot(), nil
+	}
+	return s.saved.snapshot(), nil
+}
+
+// A record has the shape of a MsgStorageAppend. With an Index, its snapshot is the node's own, and the log up to there
+// is dropped.
+func recordOf(snapshot *pb.Snapshot, entries []Entry, state HardState) Message {
+	hard := get(state)
+	return field(pb.Message{Snapshot: snapshot, Entries: entries, Term: hard.Term, Vote: hard.Vote, Commit: hard.Commit})
+}
+
+func partsOf(record Message) (snapshot Snapshot, state HardState) {
+	if record.Snapshot != nil {
+		snapshot = field(*record.Snapshot)
+	}
+	return snapshot, field(pb.HardState{Term: record.Term, Vote: record.Vote, Commit: record.Commit})
+}
+
+func (s *storage) play(record Message) {
+	snapshot, state := partsOf(record)
+	if !raft.IsEmptySnap(snapshot) {
+		s.saved = machineOf(snapshot)
+		if index := get(record.Index); index == 0 {
+			check(s.ApplySnapshot(snapshot))
+			s.fresh = 0
+		} else if index >= s.first() {
+			check(s.Compact(index))
+			s.fresh = min(s.fresh, s.last()+1)
+		}
+	}
+	if len(record.Entries) > 0 {
+		check(s.Append(record.Entries))
+		s.fresh = min(s.fresh, get(record.Entries[0].Index))
+	}
+	if !raft.IsEmptyHardState(state) {
+		s.state = state
+	}
+}
+
+func (n *node) write(record Message) {
+	n.storage.records++
+	n.out.Write(fmt.Sprintf("record %06d", n.storage.records), n.keep(marshal(pointer(record))))
+	n.storage.play(record)
+}
+
+// persist writes entries before the HardState, as the library's README asks of a store without atomic writes. A
+// snapshot always goes with its HardState: alone, it would be committed in a term that the node has forgotten.
+func (n *node) persist(snapshot Snapshot, entries []Entry, state HardState, mustSync bool) {
+	hasState := !raft.IsEmptyHardState(state)
+	switch {
+	case !raft.IsEmptySnap(snapshot):
+		n.write(recordOf(pointer(snapshot), entries, state))
+		n.out.Sync()
+		n.restore()
+		return
+	case len(entries) > 0 && hasState && !n.AtomicWrites:
+		n.write(recordOf(nil, entries, field(pb.HardState{})))
+		n.write(recordOf(nil, nil, state))
+	case len(entries) > 0 || hasState:
+		n.write(recordOf(nil, entries, state))
+	}
+	if mustSync {
+		n.out.Sync()
+	}
+}
+
+func (n *node) compact() {
+	// The apply queue may be ahead of the stored commit index, and a snapshot must not be.
+	if n.machine.Index <= n.storage.saved.Index || n.machine.Index > get(n.storage.state.Commit) {
+		return
+	}
+	index := max(n.machine.Index, n.CompactionKeeps+1) - n.CompactionKeeps
+	n.write(field(pb.Message{Snapshot: pointer(n.machine.snapshot()), Index: field(index)}))
+	n.out.Sync()
+}
+
+// recover starts a founding member from a snapshot at index 1 that names the members, and a spare from nothing.
+func (n *node) recover(disk map[string]json.RawMessage) {
+	empty := field(pb.HardState{})
+	n.storage = &storage{MemoryStorage: raft.NewMemoryStorage(), node: n, state: empty, saved: newMachine()}
+	if founders := uint64(max(len(n.nodes)-n.Spares, 1)); n.id <= founders {
+		first, one := newMachine(), field(uint64(1))
+		first.Index, first.Term = 1, 1
+		for id := range founders {
+			first.Voters = append(first.Voters, id+1)
+		}
+		n.storage.play(recordOf(pointer(first.snapshot()), nil, field(pb.HardState{Term: one, Commit: one})))
+	}
+	for _, key := range slices.Sorted(maps.Keys(disk)) {
+		var record pb.Message
+		unmarshal(n.blobs[Decode[int](disk[key])], &record)
+		n.storage.play(field(record))
+	}
+	n.storage.records = len(disk)
+	n.restore()
+}
+
+func (n *node) restore() {
+	n.machine = n.storage.saved.clone()
+	n.out.Restore(n.machine.Index)
+}
