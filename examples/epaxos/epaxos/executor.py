@@ -29,16 +29,17 @@ class Executor:
 
     def _visit(self, instance: Instance, stack: list[Instance], lowest: dict[Instance, int]) -> Instance | None:
         """Tarjan's algorithm, which completes each strongly connected component after all that it depends on.
-        It stops at the first dependency that is not committed, and returns that."""
+        It stops at a dependency that is not committed, and returns that."""
+        deps = self.pending[instance].deps - self._done
+        if uncommitted := deps.difference(self.pending):
+            return max(uncommitted)
         position = lowest[instance] = len(stack)
         stack.append(instance)
-        for dep in sorted(self.pending[instance].deps - self._done):
+        for dep in sorted(deps):
             if dep in self.pending and dep not in lowest and (missing := self._visit(dep, stack, lowest)):
                 return missing
-            if dep in self.pending:
-                lowest[instance] = min(lowest[instance], lowest[dep])
-            elif dep not in self._done:
-                return dep
+            if dep in self.pending and lowest[dep] < lowest[instance]:
+                lowest[instance] = lowest[dep]
         if lowest[instance] == position:
             for member in self.order(stack[position:]):
                 self._done.add(member)
