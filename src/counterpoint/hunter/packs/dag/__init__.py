@@ -1,0 +1,60 @@
+"""Consensus on a DAG of certified vertices: Narwhal, with Bullshark or Tusk."""
+
+from pathlib import Path
+
+from counterpoint.hunter.oracles.log import Agreement
+from counterpoint.hunter.packs import Pack, PackAction
+from counterpoint.hunter.packs.dag.oracles import (
+    BoundedBuffer,
+    CausalCompleteness,
+    CommitOnce,
+    OneVertexPerRound,
+    QuorumOfParents,
+)
+from counterpoint.hunter.packs.dag.view import DagView
+from counterpoint.hunter.simulator.observers import NoPanic, Progress
+from counterpoint.hunter.simulator.steps import FAULTS
+
+PACK = Pack(
+    name="dag",
+    summary="Narwhal and Bullshark: each node reads one order off a shared DAG. Under a third of them may lie.",
+    guidance=(
+        "Each node orders alone, from its own part of the DAG, so look for what differs between two honest parts. "
+        "The hard case is an anchor with barely enough votes: one node commits it directly, and the others must reach "
+        "it by walking back from a later one. Slow its leader down, and let timeouts fire. For a restart, ask which "
+        "of the DAG, the votes, the last commit and the executor's position are stored, in which order, and what is "
+        "rebuilt from which. For garbage collection, ask whether its boundary follows from the agreed order alone. For "
+        "each buffer, ask what bounds it when the sender invents rounds and ancestors."
+    ),
+    faults=FAULTS,
+    tolerated=lambda nodes: (nodes - 1) // 3,
+    oracles=(
+        *(OneVertexPerRound, QuorumOfParents, BoundedBuffer),
+        *(CommitOnce, Agreement, CausalCompleteness, NoPanic, Progress),
+    ),
+    view=DagView,
+    actions={
+        "submit": PackAction(
+            summary="A client submits the transaction `op`. It is ok once this node has applied a vertex with it.",
+            phrase="is given transaction {op}",
+            weight=0.5,
+            is_request=True,
+        )
+    },
+    probe="submit",
+    messages=("header", "vote", "certificate", "fetch"),
+    observations={
+        "vertex": "A note, [name, round, author, [parents]]: a certified vertex entered the DAG. Rounds count from 1, "
+        "and genesis is left out. A name stands for one digest, and is the command that `apply` is given.",
+        "anchor": "A note, [name, floor]: the last vertex of this anchor's commit has been applied. Rounds below "
+        "`floor` were given up to garbage collection.",
+        "round": "The round of its latest vertex.",
+        "leads": "Whether that vertex is an anchor.",
+        "committed": "The round of the last anchor that it has committed, or 0.",
+        "unexecuted": "How many vertices it has ordered and not yet applied.",
+        "buffered": "How many uncertified vertices it keeps for rounds beyond those in its DAG.",
+        "buffered_max": "The bound that the library sets for that.",
+    },
+    patterns=Path(__file__).parent / "patterns",
+    run_lengths=(150, 300, 500),
+)

@@ -1,0 +1,90 @@
+"""The certified vertices that honest nodes hold, and how far each node has come."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from counterpoint.hunter.oracles.log import LogView
+from counterpoint.hunter.simulator.parts import Node, Operation
+
+if TYPE_CHECKING:
+    from counterpoint.hunter.simulator.cluster import Cluster
+
+
+class Vertex(NamedTuple):
+    name: str
+    round: int
+    author: int
+    parents: list[str]
+
+
+class DagView(LogView):
+    counts = ("commits", "anchors")
+
+    def __init__(self, cluster: "Cluster") -> None:
+        super().__init__(cluster)
+        self.vertices: dict[str, Vertex] = {}
+        self._anchors: set[str] = set()
+        self._highest: dict[Node, int] = {}
+        """The last index that each node has applied or restored, in any of its lives."""
+        self._answered_at: dict[int, int] = {}
+
+    def noted(self, node: Node, name: str, data: Any) -> None:
+        if name == "vertex" and data[0] not in self.vertices:
+            self.vertices[data[0]] = Vertex(*data)
+        elif name == "anchor" and data[0] not in self._anchors:
+            self._anchors.add(data[0])
+            self.cluster.coverage["anchors"] += 1
+
+    def applied(self, node: Node, index: int, command: int | str) -> None:
+        super().applied(node, index, command)
+        self._highest[node] = max(index, self._highest.get(node, 0))
+
+    def restored(self, node: Node, index: int) -> None:
+        super().restored(node, index)
+        self._highest[node] = max(index, self._highest.get(node, 0))
+
+    def returned(self, operation: Operation) -> None:
+        self._answered_at[operation.number] = self._highest.get(operation.node, 0)
+
+    def lagging(self, operation: Operation) -> list[Node]:
+        index = self._answered_at[operation.number]
+        return [node for node in self.members(operation) if self._highest.get(node, 0) < index]
+
+    def describe(self, node: Node, changes: Mapping[str, Any]) -> str:
+        return super().describe(node, {name: changes[name] for name in ("round", "committed") if name in changes})
+
+    def _rivals(self, node: Node, field: str) -> list[int]:
+        return [each.state.get(field, 0) for each in self.cluster.honest() if each is not node]
+
+    def is_leader(self, node: Node) -> bool:
+        """Its vertex of the round that it is in is an anchor."""
+        return bool(node.state.get("leads"))
+
+    def is_behind(self, node: Node) -> bool:
+        """An honest node is at least two rounds ahead of it."""
+        return any(other >= node.state.get("round", 0) + 2 for other in self._rivals(node, "round"))
+
+    def has_committed(self, node: Node) -> bool:
+        """It has committed an anchor."""
+        return bool(node.state.get("committed"))
+
+    def has_committed_alone(self, node: Node) -> bool:
+        """It has committed an anchor that no other honest node has."""
+        return all(other < node.state.get("committed", 0) for other in self._rivals(node, "committed"))
+
+    def has_skipped(self, node: Node) -> bool:
+        """It is four rounds past its last committed anchor, so it has left one behind."""
+        return bool(node.state.get("round", 0) >= node.state.get("committed", 0) + 4)
+
+    def has_unexecuted(self, node: Node) -> bool:
+        """It has ordered vertices that it has yet to apply."""
+        return bool(node.state.get("unexecuted"))
+
+    traits = {  # noqa: RUF012
+        "leader": is_leader,
+        "behind": is_behind,
+        "committed": has_committed,
+        "committed_alone": has_committed_alone,
+        "skipped": has_skipped,
+        "unexecuted": has_unexecuted,
+    }
