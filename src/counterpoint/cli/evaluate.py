@@ -18,7 +18,7 @@ _out = click.option("--out", type=options.PATH, metavar="DIR", help="Write the t
 
 @click.group("evaluate")
 def evaluate_command() -> None:
-    """Measure design, repair or runs over a folder of TASKS, by default the gallery."""
+    """Measure design, repair or runs over TASKS (default: the gallery), or hunts."""
 
 
 def _show(evaluation: "Evaluation", out: Path | None, as_json: bool) -> None:
@@ -80,3 +80,28 @@ def design_command(
     from counterpoint.evaluation.design import evaluate_design
 
     _show(evaluate_design(tasks, **access, rounds_max=rounds_max, progress=warn), out, as_json)
+
+
+@evaluate_command.command("hunt")
+@click.argument("adapters", nargs=-1, required=True, type=options.PATH)
+@options.seed
+@click.option("--runs-max", default=2_000, metavar="N", help="Simulated runs for each trial. Default: 2,000.")
+@click.option("--hypotheses-max", default=20, metavar="N", help="The searches that share those. Default: 20.")
+@click.option("--jobs", type=int, metavar="N", help="Worker processes. Default: one for each core.")
+@options.model
+@options.rounds_max
+@_out
+@options.as_json
+def hunt_command(
+    adapters: tuple[Path, ...], out: Path | None, as_json: bool, access: dict[str, Any], **flags: Any
+) -> None:
+    """Compare three agents, one agent and free search on planted bugs.
+
+    Each of the ADAPTERS is a Python file with a tuple PLANTED, of names for --set bug=NAME. The agents take part only
+    with --model: this command does not read $COUNTERPOINT_MODEL. A budget is for each trial of an agent.
+    """
+    from counterpoint.evaluation.hunt import evaluate_hunt
+
+    with progress_line(str) as progress:
+        evaluation = evaluate_hunt(adapters, progress=progress, **access, **flags)
+    _show(evaluation, out, as_json)

@@ -1,6 +1,7 @@
 """`counterpoint hunt`, `replay` and `packs`."""
 
 import json
+import os
 import signal
 import textwrap
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from counterpoint.cli import options
+from counterpoint.cli import agents, options
 from counterpoint.cli.findings import show_hunt
 from counterpoint.cli.output import Exit, count, progress_line, say, say_json, warn, width
 from counterpoint.errors import CounterpointError
@@ -34,7 +35,8 @@ _knobs = options.settings("knobs", "Give a knob of the target, or `nodes`, one v
 @click.option("--cluster", metavar="ADDRESS", help="Run the workers on this Dask scheduler's cluster.")
 @click.option("--out", type=options.PATH, metavar="DIR", help="Default: counterpoint-findings/TARGET.")
 @click.option("--self-test", is_flag=True, help="Check the adapter instead.")
-@click.option("--budget", type=float, metavar="SECONDS", help="When to stop. Default: 60.")
+@options.model
+@agents.flags
 def hunt_command(
     target: str,
     as_json: bool,
@@ -43,13 +45,16 @@ def hunt_command(
     no_patterns: bool,
     out: Path | None,
     self_test: bool,
-    budget: float | None,
+    access: dict[str, Any],
     **flags: Any,
 ) -> Exit:
     """Search an implementation for bugs, in a deterministic simulator.
 
     TARGET is a shipped target with a release or the path of a checkout, as in pysyncobj@0.3.11, or the path of your
-    own adapter. `counterpoint packs` lists what is shipped.
+    own adapter. `counterpoint packs` lists what is shipped. The default --budget is 60 seconds.
+
+    With --model, three agents steer the search, and --runs-max is for each of their scenarios. TARGET can then also
+    be the folder of a Go, Rust or Python repository, for which they write tests.
     """
     from counterpoint.hunter.hunting import hunt
     from counterpoint.hunter.reports import default_folder
@@ -58,6 +63,12 @@ def hunt_command(
     for name in ("isolation", "expect"):
         if (level := flags.pop(name)) is not None and knobs.setdefault(name, level) != level:
             raise CounterpointError(f"--{name} {level} contradicts --set {name}={knobs[name]}. Give one of them.")
+    is_repository = os.path.isdir(target)  # noqa: PTH112 (It never raises.)
+    if access["model"] or (is_repository and os.environ.get("COUNTERPOINT_MODEL")):
+        if self_test or scenarios:
+            raise CounterpointError("--self-test and --scenario need no model. Name an adapter, without --model.")
+        return agents.hunt(target, as_json=as_json, out=out, knobs=knobs, patterns=not no_patterns, **access, **flags)
+    flags, budget = agents.without_model(flags), click.get_current_context().params["budget"]
     if self_test:
         return _self_test(target, knobs, as_json)
     out = out or default_folder(target)

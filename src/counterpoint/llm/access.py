@@ -79,6 +79,10 @@ class Metered(WrapperModel):
     def total(self) -> Usage:
         return self._total
 
+    @property
+    def seconds_left(self) -> float:
+        return self._deadline - time.monotonic()
+
     async def request(
         self,
         messages: list[ModelMessage],
@@ -90,12 +94,10 @@ class Metered(WrapperModel):
         if model_settings and (wanted := model_settings.get("max_tokens")):
             model_settings = {**model_settings, "max_tokens": min(wanted, self.budget.tokens_max - self._total.tokens)}
         try:
-            async with asyncio.timeout(self._deadline - time.monotonic()):
+            async with asyncio.timeout(self.seconds_left):
                 response = await self._patiently(messages, model_settings, model_request_parameters)
         except TimeoutError:
-            raise BudgetExceededError(
-                f"The budget of {self.budget.seconds_max:g} seconds is spent. Raise --budget."
-            ) from None
+            raise self._too_late() from None
         usage = Usage(1, response.usage.input_tokens, response.usage.output_tokens, _cost(response))
         self.spent.append(usage)
         self._total += usage
@@ -116,6 +118,11 @@ class Metered(WrapperModel):
         ):
             if most is not None and spent >= most:
                 raise BudgetExceededError(f"The budget of {most:,} {unit} is spent. Raise {flag}.")
+        if self.seconds_left <= 0:
+            raise self._too_late()
+
+    def _too_late(self) -> BudgetExceededError:
+        return BudgetExceededError(f"The budget of {self.budget.seconds_max:g} seconds is spent. Raise --budget.")
 
     async def _patiently(self, *request: Any) -> ModelResponse:
         pauses = iter(PAUSES)

@@ -3,16 +3,18 @@
 import asyncio
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, Literal, Self, TypeVar
 
 from pydantic_ai.direct import model_request
 from pydantic_ai.exceptions import AgentRunError
 from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, SystemPromptPart, TextPart, UserPromptPart
+from pydantic_ai.models import ModelRequestParameters
 
 from counterpoint.llm.access import Metered, scrub
 from counterpoint.llm.budget import BudgetExceededError, ModelError, Usage
+from counterpoint.llm.tools import Tool, Toolbox
 
 _TOKENS_PER_REPLY_MAX = 12_000
 _SAME_FEEDBACK_MAX = 3
@@ -53,19 +55,27 @@ class Proposer:
             self._runner.run(self.model.__aexit__(None, None, None))
 
     def until_accepted(
-        self, instructions: str, prompt: str, judge: Callable[[str | None], Judgement[Detail]], *, rounds_max: int
+        self,
+        instructions: str,
+        prompt: str,
+        judge: Callable[[str | None], Judgement[Detail]],
+        *,
+        rounds_max: int,
+        tools: Sequence[Tool] = (),
     ) -> Outcome[Detail]:
         """`judge` gets each reply, or `None` for one that was cut off. The model sees only its last reply and the
-        feedback on it, so the tenth request is no larger than the second."""
+        feedback on it, so the tenth request is no larger than the second. Within a round it may call `tools`, a
+        bounded number of times. What they answered is forgotten when the round ends."""
         opening: ModelMessage = ModelRequest([SystemPromptPart(instructions), UserPromptPart(prompt)])
         messages, rounds, replies, feedback = [opening], list[tuple[Detail, Usage]](), set[str](), Counter[str]()
         for _ in range(rounds_max):
+            start = len(self.model.spent)
             try:
-                text, is_whole = self._runner.run(self._ask(messages))
+                text, is_whole = self._runner.run(self._converse(messages, Toolbox(tools)))
             except (BudgetExceededError, ModelError) as error:
                 return Outcome("model" if isinstance(error, ModelError) else "budget", error.message, tuple(rounds))
             judgement = judge(text if is_whole else None)
-            rounds.append((judgement.detail, self.model.spent[-1]))
+            rounds.append((judgement.detail, sum(self.model.spent[start:], Usage())))
             if judgement.feedback is None:
                 return Outcome("accepted", None, tuple(rounds))
             feedback[re.sub(r"\d+", "", judgement.feedback)] += 1
@@ -76,14 +86,26 @@ class Proposer:
             messages = [opening, answer, ModelRequest([UserPromptPart(judgement.feedback)])]
         return Outcome("rounds", f"No proposal was accepted in {rounds_max} rounds. Raise --rounds-max.", tuple(rounds))
 
-    async def _ask(self, messages: list[ModelMessage]) -> tuple[str, bool]:
+    async def _converse(self, messages: list[ModelMessage], toolbox: Toolbox) -> tuple[str, bool]:
+        while True:
+            response = await self._ask(messages, ModelRequestParameters(function_tools=toolbox.definitions))
+            is_whole = response.finish_reason != "length"
+            if not (is_whole and response.tool_calls and toolbox.is_open):
+                return response.text or "", is_whole
+            messages = [*messages, response, ModelRequest(toolbox.answer(response.tool_calls))]
+
+    async def _ask(self, messages: list[ModelMessage], parameters: ModelRequestParameters) -> ModelResponse:
         try:
-            response = await model_request(self.model, messages, model_settings={"max_tokens": _TOKENS_PER_REPLY_MAX})
+            return await model_request(
+                self.model,
+                messages,
+                model_settings={"max_tokens": _TOKENS_PER_REPLY_MAX},
+                model_request_parameters=parameters,
+            )
         except AgentRunError as error:
             raise ModelError(
                 f"The model's answer cannot be read: {scrub(str(error))[:300]}. Check the server."
             ) from None
-        return response.text or "", response.finish_reason != "length"
 
 
 def fenced(reply: str, marker: str) -> str | None:

@@ -1,0 +1,105 @@
+"""`counterpoint hunt --model`."""
+
+import os
+import shlex
+import textwrap
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+from counterpoint.cli import options
+from counterpoint.cli.findings import show_findings, show_hunt
+from counterpoint.cli.output import Exit, count, progress_line, say, say_json, warn, width
+from counterpoint.errors import CounterpointError
+from counterpoint.trace.terminal import paint, printable
+
+if TYPE_CHECKING:
+    from counterpoint.hunter.agents import ModelHuntResult
+
+_FLAGS: dict[str, tuple[str, dict[str, Any], str]] = {
+    "hypotheses_max": ("--hypotheses-max", {"default": 20, "metavar": "N"}, "How many ideas to try. Default: 20."),
+    "rounds_max": ("--rounds-max", {"default": 5, "metavar": "N"}, "An agent's tries at one idea. Default: 5."),
+    "resume": ("--resume", {"is_flag": True}, "Go on with the agents' last hunt of this target."),
+    "memory": ("--memory", {"type": options.PATH, "metavar": "FILE"}, "The agents' memory. Default: OUT/memory.db."),
+    "source": ("--source", {"type": options.PATH, "metavar": "DIR"}, "The code that they read. Default: the target's."),
+    "pack": ("--pack", {"metavar": "NAME"}, "For a repository. Default: the one that the model chooses."),
+    "python": ("--python", {"type": options.PATH, "metavar": "FILE"}, "A Python with the repository's dependencies."),
+    "test_seconds_max": (
+        "--seconds-max",
+        {"type": click.FloatRange(0, 86_400, min_open=True), "default": 60, "metavar": "N"},
+        "For one run of a native test. Default: 60.",
+    ),
+    "sandbox": ("--no-sandbox", {"flag_value": False, "default": True}, "Run the model's tests with all your rights."),
+}
+_ACCESS = {name: f"--{name.replace('_', '-')}" for name in ("base_url", "tokens_max", "requests_max", "cost_max")}
+
+
+def flags(command: options.Command) -> options.Command:
+    for name, (flag, settings, text) in reversed(_FLAGS.items()):
+        command = click.option(flag, name, help=text, **settings)(command)
+    return command
+
+
+def without_model(given: dict[str, Any]) -> dict[str, Any]:
+    """The flags that remain. One that only agents use is refused, so that nobody thinks that they were at work."""
+    context = click.get_current_context()
+    for name, flag in ({name: flag for name, (flag, _, _) in _FLAGS.items()} | _ACCESS).items():
+        if context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
+            raise CounterpointError(f"{flag} is for a hunt by agents. Add --model PROVIDER:NAME, or leave it out.")
+    return {name: value for name, value in given.items() if name not in _FLAGS}
+
+
+def hunt(target: str, *, as_json: bool, out: Path | None, **arguments: Any) -> Exit:
+    from counterpoint.hunter.agents import hunt_with_model
+
+    out = out or _default_folder(target)
+    with progress_line(_progress_text) as progress:
+        result = hunt_with_model(target, out=out, progress=progress, **arguments)
+    say_json(result.to_json()) if as_json else _show(result, out)
+    if result.unreplayed:
+        warn(f"{', '.join(result.unreplayed)} did not replay, so the adapter is not deterministic. Try --self-test.")
+    if result.interrupted:
+        return Exit.INTERRUPTED
+    if result.findings:
+        return Exit.FAULT
+    return Exit.BAD_INPUT if result.unreplayed else Exit.OK if result.is_conclusive else Exit.INCONCLUSIVE
+
+
+def _default_folder(target: str) -> Path:
+    """Beside the repository if it would otherwise be inside, since a hunt never changes that."""
+    from counterpoint.hunter.reports import default_folder
+
+    folder, top = default_folder(target), Path(os.path.realpath(target))
+    return top.parent / folder if Path.cwd().is_relative_to(top) else folder
+
+
+def _progress_text(result: "ModelHuntResult") -> str:
+    counts = f"{count(len(result.attempts), 'idea')}, {count(len(result.findings), 'finding')}"
+    return f"{result.seconds:.0f} s: {counts}, {result.usage}"
+
+
+def _show(result: "ModelHuntResult", out: Path) -> None:
+    if result.runs and (result.findings or result.is_conclusive):
+        show_hunt(result, out)
+    else:
+        verdict = paint("✓ no finding", "green") if result.is_conclusive else paint("? inconclusive", "yellow")
+        verdict = paint(f"✗ {count(len(result.findings), 'finding')}", "red") if result.findings else verdict
+        say(f"{verdict}  {paint(result.target, 'bold')}  {paint(f'{result.seconds:.1f} s', 'dim')}")
+        show_findings(result.findings)
+        if result.findings:
+            replay = shlex.join(["counterpoint", "replay", str(result.findings[0].file), "--target", result.target])
+            say(printable(f"\nReports are in {out}. To see one again:\n  {replay}"))
+    tally = Counter(attempt.status for attempt in result.attempts)
+    say(f"\n{paint('Ideas:', 'bold')} {', '.join(f'{number} {status}' for status, number in tally.items()) or 'none'}")
+    for attempt in result.attempts[-20:]:
+        name = attempt.hypothesis.name if attempt.hypothesis else attempt.assignment.topic
+        line = textwrap.shorten(f"{name}: {attempt.note or 'Not finished.'}", width() - 12, placeholder="...")
+        say(f"  {attempt.status:9} {printable(line)}")
+    say(f"\n{paint('Spent:', 'bold')} {result.usage}")
+    spent = {**result.usage_by_agent, **{f"for {name}": usage for name, usage in result.usage_by_finding.items()}}
+    for name, usage in spent.items():
+        say(printable(f"  {name:{max(map(len, spent))}}  {usage}"))
+    say(printable(f"\n{result.reason} With --resume it goes on from here."))

@@ -1,0 +1,51 @@
+"""What the agents are told. It is drawn from memory through windows of a fixed size, so prompts do not grow."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from counterpoint.hunter.agents.grounds import Ground
+from counterpoint.hunter.agents.legality import allows_lies
+from counterpoint.hunter.agents.memory import Memory
+from counterpoint.hunter.agents.records import Survey, clip
+from counterpoint.hunter.packs import Pack
+
+_ATTEMPTS_SHOWN, _CONFIRMED_SHOWN, _LESSONS_SHOWN = 8, 4, 4
+
+
+@dataclass(frozen=True)
+class Briefing:
+    """All that stays the same throughout a hunt."""
+
+    pack: Pack
+    faults: tuple[str, ...]
+    invariants: tuple[str, ...]
+    sections: Mapping[str, str]
+
+
+def brief(ground: Ground, pack: Pack, survey: Survey | None) -> Briefing:
+    faults, invariants = ground.faults(pack, survey.faults if survey else ()), ground.invariants(pack)
+    rules = [f"{name}: {pack.faults[name]}" for name in faults]
+    if allows_lies(faults):
+        bounds = ", ".join(f"{pack.tolerated(nodes)} of {nodes}" for nodes in (4, 7))
+        rules.append(f"The most nodes that may be Byzantine: {bounds}. No signature can be forged.")
+    sections = {
+        "Target": ground.describe(),
+        "Survey": survey.model_dump_json(exclude={"pack", "faults"}, exclude_defaults=True) if survey else "",
+        "Field": f"{pack.summary} {pack.guidance}",
+        "Fault model": "\n".join([*rules, "No other fault is allowed."]),
+        "Invariants": "\n".join(f"{name}: {pack.invariants[name]}" for name in invariants),
+    }
+    return Briefing(pack, tuple(faults), tuple(invariants), sections)
+
+
+def history(memory: Memory) -> str:
+    """The latest bugs, and the latest of the rest. Code drops a repeat of any that is not shown."""
+    done = [(each.status, each.hypothesis) for each in memory.attempts.values() if each.status != "open"]
+    lines = [(status, f"{status}, {each.invariant}: {clip(each.claim, 160)}") for status, each in done if each]
+    bugs = [at for at, (status, _) in enumerate(lines) if status == "confirmed"][-_CONFIRMED_SHOWN:]
+    rest = [at for at in range(len(lines)) if at not in bugs][len(bugs) - _ATTEMPTS_SHOWN :]
+    return "\n".join(lines[at][1] for at in sorted(bugs + rest))
+
+
+def lessons(memory: Memory) -> str:
+    return "\n".join(f"{error} Cured by: {cure}" for error, cure in memory.lessons(_LESSONS_SHOWN))

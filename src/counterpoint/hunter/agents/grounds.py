@@ -1,0 +1,69 @@
+"""Where hypotheses are tested. The agents know a judge only through this."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from counterpoint.hunter.agents.records import Hypothesis, Review, Status
+from counterpoint.hunter.findings import Finding
+from counterpoint.hunter.packs import Pack
+from counterpoint.hunter.results import HuntResult
+from counterpoint.hunter.scenarios import Scenario
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial:
+    """A judge's verdict on one scenario or test."""
+
+    status: Status
+    note: str
+    feedback: str | None = None
+    """What its author could mend, if anything."""
+    error: str = ""
+    """If it could not even be run, the line that says why."""
+    findings: tuple[Finding, ...] = ()
+    """Those that are new."""
+    is_new_cause: bool = False
+
+
+class Ground(ABC):
+    identity: str
+    """The same for two hunts if one can resume the other."""
+    source: Path | None
+    pack: Pack | None
+    """`None` until a survey has chosen one."""
+    instructions: str
+    """How to write a test here."""
+    needs_review: bool
+    """Whether a finding rests on an assertion that a model wrote."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """The target, for a prompt."""
+
+    def faults(self, pack: Pack, surveyed: Collection[str]) -> list[str]:
+        """Those that the target claims to survive."""
+        return [name for name in pack.faults if name in surveyed or not surveyed]
+
+    def invariants(self, pack: Pack) -> list[str]:
+        """Those that can be judged."""
+        return list(pack.invariants)
+
+    def suits(self, pattern: Scenario) -> bool:
+        return True
+
+    @abstractmethod
+    def draft(self, reply: str, name: str, hypothesis: Hypothesis | None) -> str:
+        """The test in a model's reply, as text that can be stored. Raises `CounterpointError` with what to mend."""
+
+    @abstractmethod
+    def judge(self, test: str, hypothesis: Hypothesis | None, *, seed: int, seconds_max: float | None) -> Trial:
+        """Raises `CounterpointError` only if no test could be judged any more."""
+
+    def annotate(self, finding: Finding, review: Review) -> None:
+        raise AssertionError("Only a finding that needs review gets one.")
+
+    @abstractmethod
+    def result(self) -> HuntResult:
+        """All that the judge has found so far."""

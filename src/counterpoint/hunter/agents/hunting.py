@@ -1,0 +1,114 @@
+"""A hunt with a model: set up the judge, the memory and the agents, and keep the results however it ends."""
+
+import os
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from counterpoint.errors import CounterpointError, Place
+from counterpoint.files import StrPath
+from counterpoint.hunter import reports
+from counterpoint.hunter.agents.asking import Asker
+from counterpoint.hunter.agents.grounds import Ground
+from counterpoint.hunter.agents.memory import Memory
+from counterpoint.hunter.agents.orchestrator import Orchestrator
+from counterpoint.hunter.agents.reading import Reader
+from counterpoint.hunter.agents.results import ModelHuntResult
+from counterpoint.hunter.agents.simulated import Simulated
+from counterpoint.hunter.agents.tested import Tested
+from counterpoint.hunter.hunting import Hunt
+from counterpoint.hunter.native import Limits, Repository
+from counterpoint.hunter.packs import load_pack
+from counterpoint.llm import Budget
+from counterpoint.llm.access import connect
+from counterpoint.llm.loop import Proposer
+
+if TYPE_CHECKING:
+    from pydantic_ai.models import Model
+
+RUNS_DEFAULT = 400
+
+
+def hunt_with_model(
+    target: StrPath,
+    *,
+    model: "str | Model | None" = None,
+    base_url: str | None = None,
+    budget: Budget | None = None,
+    hypotheses_max: int = 20,
+    rounds_max: int = 5,
+    out: StrPath | None = None,
+    memory: StrPath | None = None,
+    resume: bool = False,
+    pack: str | None = None,
+    patterns: bool = True,
+    source: StrPath | None = None,
+    sandbox: bool = True,
+    python: StrPath | None = None,
+    test_seconds_max: float = Limits.seconds_max,
+    runs_max: int | None = None,
+    seed: int = 0,
+    knobs: Mapping[str, Any] | None = None,
+    jobs: int | None = None,
+    cluster: str | None = None,
+    progress: Callable[[ModelHuntResult], None] | None = None,
+) -> ModelHuntResult:
+    """Have three agents test a simulator target with scenarios, or the folder of a repository with native tests.
+
+    `memory` is by default `memory.db` in `out`. With `resume`, the last hunt of this target in it goes on, with a new
+    budget, up to `hypotheses_max` in all. `source` is the folder that the model may read, by default the target's.
+    `sandbox`, `python` and `test_seconds_max` are for a repository, as in `confirm`. `runs_max` is for each scenario,
+    and `seed`, `knobs`, `jobs` and `cluster` are as in `hunt`.
+    """
+    if min(hypotheses_max, rounds_max, 1 if runs_max is None else runs_max) < 1:
+        raise CounterpointError("--hypotheses-max, --rounds-max and --runs-max must be above 0.")
+    folder = None if out is None else Path(out)
+    file = Path(memory) if memory else folder and folder / "memory.db"
+    if resume and not (file and os.path.isfile(file)):  # noqa: PTH113 (It never raises.)
+        place = Place(str(file)) if file else None
+        raise CounterpointError("There is no hunt to resume. Give the --out or --memory that it had.", place)
+    if source is not None and not os.path.isdir(source):  # noqa: PTH112
+        raise CounterpointError("There is no such folder. Name the one with the library's code.", Place(str(source)))
+    metered, chosen = connect(model, base_url=base_url, budget=budget), load_pack(pack) if pack else None
+    result = None
+    try:
+        with ExitStack() as stack:
+            ground: Ground
+            if os.path.isdir(target):  # noqa: PTH112
+                if knobs or cluster or runs_max:
+                    raise CounterpointError("--set, --runs-max and --cluster are for the simulator, not a repository.")
+                limits = Limits(seconds_max=test_seconds_max)
+                repository = stack.enter_context(Repository(target, sandbox=sandbox, limits=limits, python=python))
+                ground = Tested(repository, pack=chosen, out=folder)
+            else:
+                hunt = stack.enter_context(Hunt(target, knobs=knobs, jobs=jobs, cluster=cluster, out=folder))
+                if chosen and chosen.name != hunt.pack.name:
+                    raise CounterpointError(f"{hunt.target.name} uses the pack {hunt.pack.name}. Leave out --pack.")
+                ground = Simulated(hunt, runs_max=runs_max or RUNS_DEFAULT, out=folder)
+            remembered = stack.enter_context(Memory(file))
+            remembered.resume(ground.identity) if resume else remembered.begin(ground.identity, seed)
+            if chosen and remembered.survey and remembered.survey.pack != chosen.name:
+                raise CounterpointError(f"This hunt began with the pack {remembered.survey.pack}. Leave out --pack.")
+            reader = Reader(Path(source) if source else ground.source, without=[folder] if folder else [])
+            asker = Asker(stack.enter_context(Proposer(metered)), reader, remembered, rounds_max=rounds_max, out=folder)
+            orchestrator = Orchestrator(asker, ground, remembered, admits=lambda name: patterns)
+
+            def report() -> bool:
+                so_far = orchestrator.result()
+                if folder:
+                    reports.write_summary(so_far, folder)
+                if progress:
+                    progress(so_far)
+                return False
+
+            try:
+                if not resume:
+                    report()  # Fail before a token is spent, if this cannot be written.
+                orchestrator.run(hypotheses_max, is_enough=report)
+            finally:
+                result = orchestrator.result()
+    finally:
+        if folder and result:  # Last, since the simulator writes its own plainer summary as it closes.
+            reports.write_summary(result, folder)
+    return result

@@ -1,0 +1,147 @@
+"""The Orchestrator keeps the state and the budget, and takes each idea through Strategy, TestGen and the judge."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import fields
+
+from counterpoint.errors import CounterpointError
+from counterpoint.hunter.agents import roles
+from counterpoint.hunter.agents.asking import Asker
+from counterpoint.hunter.agents.briefing import Briefing, brief
+from counterpoint.hunter.agents.grounds import Ground, Trial
+from counterpoint.hunter.agents.memory import Memory
+from counterpoint.hunter.agents.planning import Planner
+from counterpoint.hunter.agents.records import TESTED, Pattern, Review, clip
+from counterpoint.hunter.agents.results import Ending, ModelHuntResult
+from counterpoint.hunter.packs import load_pack
+from counterpoint.llm import BudgetExceededError, ModelError, Usage
+
+_FRUITLESS_MAX = 5
+
+
+class Orchestrator:
+    def __init__(self, asker: Asker, ground: Ground, memory: Memory, *, admits: Callable[[str], bool]) -> None:
+        """`admits` chooses among the pack's patterns, by name."""
+        self._asker, self._ground, self._memory, self._admits = asker, ground, memory, admits
+        self._trials: dict[int, Trial] = {}
+        """Those that made findings, by attempt."""
+        self._ending: Ending = "running"
+        self._reason = ""
+        self._started = time.monotonic()
+
+    def run(self, hypotheses_max: int, *, is_enough: Callable[[], bool] = lambda: False) -> None:
+        """`is_enough` is asked after each hypothesis."""
+        try:
+            self._ending, self._reason = self._hunt(hypotheses_max, is_enough)
+        except BudgetExceededError as error:
+            self._ending, self._reason = "budget", error.message
+        except ModelError as error:
+            if not self._memory.spending():
+                raise
+            self._ending, self._reason = "model", error.message
+        except KeyboardInterrupt:
+            self._ending, self._reason = "interrupted", "It was interrupted."
+
+    def _hunt(self, hypotheses_max: int, is_enough: Callable[[], bool]) -> tuple[Ending, str]:
+        ground, memory = self._ground, self._memory
+        if not memory.survey and not memory.attempts and (self._asker.reader.files or not ground.pack):
+            found = roles.survey(self._asker, ground)
+            if not isinstance(found, CounterpointError):
+                memory.keep_survey(found)
+            elif not ground.pack:
+                return "stuck", f"The model gave no survey ({found.message}) Name a pack with --pack."
+        if not ground.pack:
+            if not memory.survey:
+                raise CounterpointError("This hunt began with --pack. Give that again.")
+            ground.pack = load_pack(memory.survey.pack)
+        briefing = brief(ground, ground.pack, memory.survey)
+        if not briefing.invariants:
+            raise CounterpointError(f"No invariant of the pack {ground.pack.name} can be judged here. Use another.")
+        self._recall(briefing)
+        planner, fruitless = Planner(ground, briefing, memory, self._admits), 0
+        while (number := self._unfinished()) or len(memory.attempts) < hypotheses_max:
+            self._asker.model.check_budget()
+            number = number or memory.assign(planner.next(self._fruitful()))
+            self._attempt(briefing, number)
+            fruitless = 0 if memory.attempts[number].status in TESTED else fruitless + 1
+            if is_enough():
+                break
+            if fruitless == _FRUITLESS_MAX:
+                return "stuck", f"The last {fruitless} ideas led to no test that could be judged. Try another model."
+        return "done", "To try more hypotheses, raise --hypotheses-max."
+
+    def _unfinished(self) -> int | None:
+        return next((number for number, each in self._memory.attempts.items() if each.status == "open"), None)
+
+    def _fruitful(self) -> list[int]:
+        reviews = {number: self._memory.attempts[number].review for number, t in self._trials.items() if t.is_new_cause}
+        return [number for number, review in reviews.items() if not review or review.objection == "none"]
+
+    def _recall(self, briefing: Briefing) -> None:
+        """Judge again what was confirmed before a resumption. Memory holds tests, and is never taken for a verdict."""
+        memory = self._memory
+        for number, attempt in list(memory.attempts.items()):
+            if attempt.was_confirmed:
+                seed = memory.seed + number
+                trial = self._ground.judge(attempt.test, attempt.hypothesis, seed=seed, seconds_max=None)
+                memory.update(number, status=trial.status, note=clip(trial.note, 400))
+                if trial.findings:
+                    self._trials[number] = trial
+        for number in sorted(self._trials, key=lambda number: memory.attempts[number].review is None):
+            self._follow_up(briefing, number)
+
+    def _attempt(self, briefing: Briefing, number: int) -> None:
+        asker, ground, memory = self._asker, self._ground, self._memory
+        if not memory.attempts[number].hypothesis:
+            found = roles.hypothesize(asker, ground, briefing, memory, number)
+            if isinstance(found, CounterpointError):
+                status = "repeated" if isinstance(found, roles.RepeatError) else "refused"
+                memory.update(number, status=status, note=clip(found.message, 400))
+                return
+            memory.update(number, hypothesis=found)
+        trial, test = roles.write_test(asker, ground, briefing, memory, number)
+        memory.update(
+            number, status=trial.status, note=clip(trial.note, 400), test=test, was_confirmed=bool(trial.findings)
+        )
+        if trial.findings:
+            self._trials[number] = trial
+            self._follow_up(briefing, number)
+
+    def _follow_up(self, briefing: Briefing, number: int) -> None:
+        memory, trial = self._memory, self._trials[number]
+        if self._ground.needs_review:
+            review = memory.attempts[number].review or roles.refute(self._asker, briefing, trial.findings[0], number)
+            if isinstance(review, Review):
+                memory.update(number, review=review)
+                self._ground.annotate(trial.findings[0], review)
+        hypothesis = memory.attempts[number].hypothesis
+        # The search can stumble on a bug that has nothing to do with the hypothesis, which then teaches nothing.
+        broken = {finding.invariant for finding in trial.findings}
+        if hypothesis and number in self._fruitful() and (self._ground.needs_review or hypothesis.invariant in broken):
+            pattern = Pattern(name=f"learned {hypothesis.name}", idea=hypothesis.claim, invariant=hypothesis.invariant)
+            memory.keep_pattern(briefing.pack.name, pattern, is_learned=True)
+
+    def result(self) -> ModelHuntResult:
+        found = self._ground.result()
+        by_agent, by_attempt = defaultdict[str, Usage](Usage), defaultdict[int, Usage](Usage)
+        for number, agent, usage in self._memory.spending():
+            by_agent[agent] += usage
+            by_attempt[number] += usage
+        origins: dict[object, int] = {}
+        for number, trial in self._trials.items():
+            for finding in trial.findings:
+                origins |= {finding.name: number, (finding.cause, finding.invariant): number}
+        numbers = {f.name: origins.get(f.name) or origins.get((f.cause, f.invariant)) for f in found.findings}
+        plain = {each.name: getattr(found, each.name) for each in fields(found)}
+        plain |= {"seconds": time.monotonic() - self._started, "interrupted": self._ending == "interrupted"}
+        plain["checked"] = found.checked if found.runs else ()
+        return ModelHuntResult(
+            **plain,
+            ending=self._ending,
+            reason=self._reason,
+            survey=self._memory.survey,
+            attempts=tuple(self._memory.attempts.values()),
+            usage_by_agent=dict(by_agent),
+            usage_by_finding={name: by_attempt[number] for name, number in numbers.items() if number},
+        )

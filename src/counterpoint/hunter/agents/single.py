@@ -1,0 +1,28 @@
+"""The baseline for `evaluate hunt`: one agent with the same tools and judge, but no survey, patterns or hypotheses."""
+
+import json
+from collections import deque
+from collections.abc import Callable
+
+from counterpoint.hunter.agents.asking import Asker
+from counterpoint.hunter.agents.briefing import brief
+from counterpoint.hunter.agents.memory import Memory
+from counterpoint.hunter.agents.records import TESTED, Assignment, clip
+from counterpoint.hunter.agents.roles import Reflection
+from counterpoint.hunter.agents.simulated import Simulated
+
+_SINGLE = "You hunt for bugs alone. Read the code, think of a bug that it may have, and write a scenario that shows it."
+_ASSIGNMENT = Assignment(kind="open", topic="anything", text="Find a bug.")
+
+
+def hunt(asker: Asker, ground: Simulated, memory: Memory, ideas_max: int, *, is_enough: Callable[[], bool]) -> None:
+    assert ground.pack
+    briefing, tried = brief(ground, ground.pack, None), deque[str](maxlen=8)
+    for _ in range(ideas_max):
+        files = asker.reader.list_files() if asker.reader.files else ""
+        sections = {**briefing.sections, "Files": files, "Tried": "\n".join(tried), "Assignment": _ASSIGNMENT.text}
+        trial, test = Reflection(asker, ground, memory, memory.assign(_ASSIGNMENT)).run("single", _SINGLE, sections)
+        if is_enough():
+            return
+        if trial.status in TESTED:
+            tried.append(f"{trial.status}: {clip(json.loads(test)['hypothesis'], 160)}")
