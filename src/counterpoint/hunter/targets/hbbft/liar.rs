@@ -1,0 +1,101 @@
+//! What a Byzantine node can make of its own messages. Links are authenticated, and it has no key share but its own.
+
+use std::sync::Arc;
+
+use hbbft::broadcast::Broadcast;
+use hbbft::{NetworkInfo, Target};
+use rand::{rngs::StdRng, seq::SliceRandom, Rng, SeedableRng};
+use serde_json::{json, Value};
+
+use crate::messages::{Envelope, Message};
+
+type Keys = Arc<NetworkInfo<usize>>;
+type Variants = Vec<(Target<usize>, Envelope)>;
+
+const PROPOSER: &str = "/Algo/content/Subset/proposer_id";
+const BROADCAST: &str = "/Algo/content/Subset/content/Broadcast";
+const AGREEMENT: &str = "/Algo/content/Subset/content/Agreement";
+
+pub fn rewrite(keys: &Keys, receiver: usize, envelope: Envelope, seed: u64) -> Variants {
+    let Envelope::Library(message) = envelope else { return Vec::new() };
+    let (mut message, random) = (serde_json::to_value(message).unwrap(), &mut StdRng::seed_from_u64(seed));
+    if message.pointer(&format!("{BROADCAST}/Value")).is_some() && random.gen_bool(0.6) {
+        return contribute(keys, message, random);
+    }
+    if message.pointer(AGREEMENT).is_some() && random.gen_bool(0.8) {
+        vote_otherwise(message.pointer_mut(AGREEMENT).unwrap(), random);
+    } else {
+        misplace(&mut message, keys.num_nodes(), random);
+    }
+    let target = if random.gen_bool(0.3) { Target::All } else { Target::Node(receiver) };
+    // What no longer parses would not get past the receiver's transport.
+    parsed(message).map(|variant| (target, variant)).into_iter().collect()
+}
+
+fn parsed(message: Value) -> Option<Envelope> {
+    serde_json::from_value::<Message>(message).ok().map(Envelope::Library)
+}
+
+/// Start a well-formed broadcast of another contribution, which may itself be malformed.
+fn contribute(keys: &Keys, mut message: Value, random: &mut StdRng) -> Variants {
+    let mut bytes = bincode::serialize(&vec![0u64]).unwrap(); // No client has asked for 0.
+    if random.gen() {
+        bytes = bincode::serialize(&keys.public_key_set().public_key().encrypt_with_rng(random, bytes)).unwrap();
+    }
+    if random.gen_bool(0.3) {
+        *bytes.choose_mut(random).unwrap() ^= 1;
+    }
+    let step = Broadcast::new(keys.clone(), *keys.our_id()).unwrap().broadcast(bytes).unwrap();
+    let wrap = |each: hbbft::TargetedMessage<_, usize>| {
+        *message.pointer_mut(BROADCAST).unwrap() = serde_json::to_value(each.message).unwrap();
+        (each.target, parsed(message.clone()).unwrap())
+    };
+    step.messages.into_iter().map(wrap).collect()
+}
+
+/// Any message of binary agreement that needs no key, in this round or one nearby.
+fn vote_otherwise(agreement: &mut Value, random: &mut StdRng) {
+    let value: bool = random.gen();
+    agreement["content"] = match random.gen_range(0, 6) {
+        0 | 1 => json!({"SbvBroadcast": {"BVal": value}}),
+        2 | 3 => json!({"SbvBroadcast": {"Aux": value}}),
+        4 => json!({"Conf": random.gen_range(0, 4)}),
+        _ => json!({"Term": value}),
+    };
+    if random.gen_bool(0.3) {
+        nudge(&mut agreement["epoch"], random);
+    }
+}
+
+/// Give the message another epoch or proposer, or spoil one byte of a hash, shard or share.
+fn misplace(message: &mut Value, nodes: usize, random: &mut StdRng) {
+    let place = *["/Algo/epoch", PROPOSER, "/Algo/content/DecryptionShare/proposer_id", ""].choose(random).unwrap();
+    match message.pointer_mut(place).filter(|field| field.is_number()) {
+        Some(epoch) if place.ends_with("epoch") => nudge(epoch, random),
+        Some(proposer) => *proposer = json!(random.gen_range(0, nodes + 1)),
+        None => match message.get_mut("EpochStarted") {
+            Some(epoch) => nudge(epoch, random),
+            None => {
+                let mut found = Vec::new();
+                bytes_of(message, &mut found);
+                if let Some(byte) = found.choose_mut(random) {
+                    **byte = json!(byte.as_u64().unwrap() ^ 1);
+                }
+            }
+        },
+    }
+}
+
+fn nudge(number: &mut Value, random: &mut StdRng) {
+    *number = json!(number.as_u64().unwrap().saturating_add_signed(*[-1, 1, 1, 2, 5].choose(random).unwrap()));
+}
+
+fn bytes_of<'a>(value: &'a mut Value, found: &mut Vec<&'a mut Value>) {
+    match value {
+        Value::Object(fields) => fields.values_mut().for_each(|field| bytes_of(field, found)),
+        Value::Array(items) => {
+            items.iter_mut().for_each(|item| if item.is_number() { found.push(item) } else { bytes_of(item, found) })
+        }
+        _ => {}
+    }
+}
