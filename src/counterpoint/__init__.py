@@ -34,6 +34,8 @@ if TYPE_CHECKING:
     from counterpoint.hunter.findings import Finding as Finding
     from counterpoint.hunter.hunting import hunt as hunt
     from counterpoint.hunter.hunting import self_test as self_test
+    from counterpoint.hunter.native import ConfirmResult as ConfirmResult
+    from counterpoint.hunter.native import confirm as confirm
     from counterpoint.hunter.packs import Pack as Pack
     from counterpoint.hunter.packs import PackAction as PackAction
     from counterpoint.hunter.replaying import ReplayResult as ReplayResult
@@ -45,6 +47,9 @@ if TYPE_CHECKING:
     from counterpoint.hunter.simulator.observers import NoPanic as NoPanic
     from counterpoint.hunter.simulator.observers import Oracle as Oracle
     from counterpoint.hunter.simulator.observers import View as View
+    from counterpoint.hunter.simulator.parts import Node as Node
+    from counterpoint.hunter.simulator.steps import BYZANTINE_FAULTS as BYZANTINE_FAULTS
+    from counterpoint.hunter.simulator.steps import CRASH_FAULTS as CRASH_FAULTS
     from counterpoint.llm import Budget as Budget
     from counterpoint.llm import Usage as Usage
     from counterpoint.protocol import Kind as Kind
@@ -118,6 +123,9 @@ _EXPORTS = {
     "hunter.scenarios": ("Scenario", "load_scenario"),
     "hunter.packs": ("Pack", "PackAction"),
     "hunter.simulator.observers": ("NoPanic", "Oracle", "View"),
+    "hunter.simulator.parts": ("Node",),
+    "hunter.simulator.steps": ("BYZANTINE_FAULTS", "CRASH_FAULTS"),
+    "hunter.native": ("ConfirmResult", "confirm"),
     "trace": ("Event", "Trace", "Violation"),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

@@ -25,6 +25,8 @@ class Timer(BaseModel):
     """How far it moves the node's clock."""
     periodic: bool = False
     """Whether it also fires while all is well, as a heartbeat does and an election timeout does not."""
+    together: bool = False
+    """Whether it takes a quorum of them to change anything, as with a view change. It then often fires everywhere."""
     on: str | None = None
     """The trait of the nodes where it matters most, such as "leader"."""
 

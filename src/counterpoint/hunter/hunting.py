@@ -77,7 +77,8 @@ def self_test(target: StrPath, *, knobs: Mapping[str, Any] | None = None) -> sel
 
 
 def _lacks(description: Description) -> dict[str, list[str]]:
-    return {each.name: sorted(each.needs - description.observes) for each in load_pack(description.pack).oracles}
+    oracles = [each for each in load_pack(description.pack).oracles if each.is_promised(description.knobs)]
+    return {each.name: sorted(each.needs - description.observes) for each in oracles}
 
 
 class Hunt:

@@ -1,13 +1,15 @@
 """Replay a stored finding, on its own target or on another."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from counterpoint.errors import CounterpointError, Place
 from counterpoint.files import StrPath
 from counterpoint.hunter.adapter import AdapterError
-from counterpoint.hunter.findings import read_finding
+from counterpoint.hunter.findings import Finding, read_finding
 from counterpoint.hunter.jobs import Replay
 from counterpoint.hunter.targets import is_from_registry, resolve
 from counterpoint.hunter.workers import Workers
@@ -30,12 +32,21 @@ class ReplayResult:
         return {**vars(self), **self.trace.to_json()}
 
 
-def replay(finding: StrPath, *, target: StrPath | None = None, knobs: Mapping[str, Any] | None = None) -> ReplayResult:
-    """A finding may come from anyone, so it can by itself name only a release from a registry, or a file or folder
-    under the current one. Any other target must be given."""
+def replay(
+    finding: StrPath,
+    *,
+    target: StrPath | None = None,
+    knobs: Mapping[str, Any] | None = None,
+    sandbox: bool = True,
+    python: StrPath | None = None,
+) -> ReplayResult:
+    """A finding may come from anyone, so by itself it can name only a release from a registry, or a file or folder
+    under the current one. Any other target must be given. `sandbox` and `python` are for a finding that has a test."""
     stored, place = read_finding(finding), Place(str(finding))
     if target is None and not _is_trusted(stored["target"]):
         raise CounterpointError(f"It was found on {stored['target']}. Say where that is, with --target.", place)
+    if stored["evidence"] == "tested":
+        return _test_again(stored, str(target or stored["target"]), sandbox, python)
     with Workers(resolve(str(target or stored["target"]), knobs)) as workers:
         try:
             replayed = workers.perform(Replay(stored))
@@ -54,7 +65,25 @@ def replay(finding: StrPath, *, target: StrPath | None = None, knobs: Mapping[st
     )
 
 
-def _is_trusted(target: str) -> bool:
-    from pathlib import Path
+def _test_again(stored: dict[str, Any], repository: str, sandbox: bool, python: StrPath | None) -> ReplayResult:
+    from counterpoint.hunter.native import replay_test
 
-    return is_from_registry(target) or ("://" not in target and Path(target).exists())
+    outcome = replay_test(stored["recipe"], repository, sandbox=sandbox, python=python)
+    if isinstance(outcome, Finding):
+        reproduced, summary = True, outcome.summary
+    elif outcome.reason == "passes":
+        reproduced, summary = False, "The test passes."
+    else:
+        raise CounterpointError(
+            f"The test gives no verdict here. {outcome.message}\n{outcome.log}".strip(), Place(repository)
+        )
+    trace = Trace(agents=(), events=())
+    return ReplayResult(
+        target=repository, invariant=stored["invariant"], reproduced=reproduced, summary=summary, trace=trace
+    )
+
+
+def _is_trusted(target: str) -> bool:
+    if is_from_registry(target):
+        return True
+    return os.path.exists(target) and Path(target).resolve().is_relative_to(Path.cwd())  # noqa: PTH110 (It never raises.)

@@ -9,6 +9,7 @@ from counterpoint.errors import CounterpointError, Place
 from counterpoint.files import StrPath, read_text
 from counterpoint.hunter.adapter import NODES_MAX
 from counterpoint.hunter.packs import Pack, load_pack
+from counterpoint.hunter.simulator.steps import Conduct
 from counterpoint.hunter.stored import first_problem, parse_stored
 
 _BYTES_MAX = 200_000
@@ -95,6 +96,8 @@ class Setting(_Part):
     faulty: int | None = Field(default=None, ge=0)
     """How many nodes are Byzantine."""
     twins: bool | None = None
+    conduct: Conduct | None = None
+    """What they go on doing once the network has healed. To `starve` is to withhold from f honest nodes alone."""
     knobs: dict[str, JsonValue] = {}
 
 

@@ -53,6 +53,19 @@ def _calm_run(rig: Rig, number: int) -> Cluster:
     return finish(execution, heals=True).execution.cluster
 
 
+def _rough_run(rig: Rig, number: int) -> Cluster:
+    random = Random(number)
+    execution = Execution(rig, rig.draw_config(random), verbose=True)
+    Scheduler(execution, random).run(max(rig.pack.run_lengths) // 2)
+    return finish(execution, heals=True).execution.cluster
+
+
+def _reported(cluster: Cluster) -> set[str]:
+    records = cluster.records or ()
+    notes = {effect[1] for record in records for effect in record.effects if effect[0] == "note"}
+    return notes.union(*(record.changes for record in records))
+
+
 def _succeeded(cluster: Cluster) -> bool:
     return any(operation.status == "ok" for operation in cluster.operations.values())
 
@@ -85,9 +98,11 @@ class Calm(Job[list[Check]]):
                 broken = broken or _complaint(cluster)
             if Progress.name in invariants or not _succeeded(cluster):
                 stalled = stalled or _complaint(cluster)
-            for record in cluster.records or ():
-                seen.update(record.changes, (effect[1] for effect in record.effects if effect[0] == "note"))
+            seen |= _reported(cluster)
         needed = {name for oracle in rig.oracles for name in oracle.needs}
+        for number in range(5 * _RUNS):
+            if not needed <= seen:
+                seen |= _reported(_rough_run(rig, number))
         silent = ", ".join(sorted(needed - seen))
         return [
             Check("makes progress without faults", stalled),
@@ -107,10 +122,7 @@ class Fingerprints(Job[dict[int, list[tuple[str, str]]]]):
     def run(self, rig: Rig, is_late: IsLate) -> dict[int, list[tuple[str, str]]]:
         runs = {}
         for number in self.numbers:
-            random = Random(number)
-            execution = Execution(rig, rig.draw_config(random), verbose=True)
-            Scheduler(execution, random).run(max(rig.pack.run_lengths) // 2)
-            cluster = finish(execution, heals=True).execution.cluster
+            cluster = _rough_run(rig, number)
             runs[number] = [_fingerprint(cluster, record) for record in cluster.records or ()]
         return runs
 

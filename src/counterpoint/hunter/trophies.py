@@ -72,6 +72,7 @@ class Trophies:
             "Invariant": self._pack.invariants.get(breach.signature.invariant, ""),
             "Before that": "" if case.root == breach else f"At step {case.root.steps}, {case.root.summary}.",
             "Cluster": f"{config.nodes} nodes{knobs and f', with {knobs}'}.",
+            "Setup": self._pack.setup,
             "Byzantine": ", ".join(f"n{node}" for node in config.faulty),
             "Needs": ", ".join(sorted(ingredients(self._pack, case))),
             "Faults allowed": ", ".join(sorted(self._description.faults)),

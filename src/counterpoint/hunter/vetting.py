@@ -7,7 +7,7 @@ from counterpoint.errors import CounterpointError, suggestion
 from counterpoint.hunter.adapter import Description
 from counterpoint.hunter.packs import Pack
 from counterpoint.hunter.scenarios import Filter, Messages, Move, Phase, Scenario
-from counterpoint.hunter.simulator.steps import BYZANTINE_FAULTS, FAULTS
+from counterpoint.hunter.simulator.steps import BYZANTINE_FAULTS, CONDUCTS, FAULTS
 
 PLAIN_WORDS = ("any", "up", "down", "faulty")
 _VERBS = ("pick", "timeout", "tick", "isolate", "partition", "reconnect", "crash", "restart", "forget")
@@ -75,6 +75,8 @@ def _faults(scenario: Scenario, *, optional: bool = True) -> Iterator[tuple[str,
     """Each fault that it uses, and where. The optional ones are those that it can do without."""
     if scenario.config.twins:
         yield "config.twins", "twins"
+    if scenario.config.conduct in CONDUCTS:
+        yield "config.conduct", CONDUCTS[scenario.config.conduct][0]
     for number, phase in enumerate(scenario.phases):
         where = f"phases[{number}]"
         for move in phase.actions:

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 def spell(command: int | str) -> str:
-    return f"write {command}" if isinstance(command, int) else repr(command[:60])
+    return f"request {command}" if isinstance(command, int) else repr(command[:60])
 
 
 class LogView(View):

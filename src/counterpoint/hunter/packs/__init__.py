@@ -67,6 +67,8 @@ class Pack:
     """The types that adapters should give to messages, so that a scenario fits every library."""
     observations: Mapping[str, str] = field(default_factory=dict)
     """Each field and note that adapters can give, with its shape and meaning."""
+    setup: str = ""
+    """What every run starts from, for reports."""
     patterns: Path | None = None
     """A folder of scenarios, one for each known pattern of bug."""
     run_lengths: tuple[int, ...] = (60, 150, 300, 500)

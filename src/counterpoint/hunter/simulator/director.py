@@ -15,6 +15,8 @@ def draw_config(rig: Rig, scenario: Scenario, random: Random) -> Config:
     sizes = [size for size in wanted.nodes if size in rig.description.nodes]
     config = rig.draw_config(random, nodes=random.choice(sizes) if sizes else None, faulty=wanted.faulty)
     twins = config.twins if wanted.twins is None else wanted.twins and bool(config.faulty)
+    if wanted.conduct and config.faulty:
+        config = config._replace(conduct=wanted.conduct)
     return config._replace(
         knobs=config.knobs | wanted.knobs | {k: v for k, v in rig.pinned.items() if k != "nodes"}, twins=twins
     )

@@ -107,8 +107,9 @@ class _Healing:
         if self._cluster.nodes[message.sender].is_faulty:
             if conduct == "replay":
                 execution.do_with("duplicate", message)
-            elif conduct == "withhold":
-                execution.do_with("drop", message)
+            elif conduct in ("withhold", "starve"):
+                if conduct == "withhold" or message.receiver in self._cluster.config.starved:
+                    execution.do_with("drop", message)
             elif conduct == "rewrite" and execution.do_with("rewrite", message, {"seed": self._random.getrandbits(16)}):
                 origin = execution.last_id
                 execution.do_with("drop", message)

@@ -8,7 +8,7 @@ from counterpoint.hunter.oracles.log import spell
 from counterpoint.hunter.simulator.cluster import Cluster, Record
 from counterpoint.hunter.simulator.parts import Message
 from counterpoint.hunter.simulator.replay import Ending
-from counterpoint.hunter.simulator.steps import Step
+from counterpoint.hunter.simulator.steps import CONDUCTS, Step
 from counterpoint.trace import Event, Listing, Trace
 
 _WORLD = "network"
@@ -57,6 +57,9 @@ def _phrase(cluster: Cluster, step: Step, message: Message | None) -> str:
         return action.phrase.format_map(defaultdict(str, args))
     if step.do == "partition":
         return f"cuts {args['peers']} {'→' if args['one_way'] else '↔'} {args['other_peers']}"
+    if step.do == "heal" and (config := cluster.config).conduct in CONDUCTS:
+        faulty, starved = (_named(cluster, "peers", each) for each in (config.faulty, config.starved))
+        return f"heals, while {faulty} {CONDUCTS[config.conduct][1].format(starved=starved)}"
     if step.do == "timer":
         return f"fires its {args['name']} timer"
     if step.do == "restart":
@@ -81,10 +84,9 @@ def _outcome(cluster: Cluster, record: Record) -> Iterator[str]:
         elif kind == "restore":
             yield f"restores a snapshot at {details[0]}"
         elif kind == "result" and (operation := cluster.operations.get(details[0])):
-            value = details[2] if len(details) > 2 else None
-            yield f"answers {operation.action} {operation.number}: {details[1]}{'' if value is None else f', {value}'}"
+            yield from filter(None, [cluster.view.answer(operation, details[1], details[2] if details[2:] else None)])
         elif kind == "note":
-            yield f"{details[0]} {str(details[1:] and details[1])[:120]}"
+            yield cluster.view.describe_note(details[0], details[1] if details[1:] else None)
         elif kind == "panic":
             yield f"panics: {details[0][:200]}"
     receivers = defaultdict(list)

@@ -1,6 +1,6 @@
 """What watches a run: oracles, which judge it, and a pack's view, which sums it up for them and for scenarios."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from counterpoint.hunter.findings import Grade
@@ -60,6 +60,12 @@ class Oracle(Observer):
     def statement(cls) -> str:
         return (cls.__doc__ or cls.name).split("\n")[0]
 
+    @classmethod
+    def is_promised(cls, knobs: Mapping[str, Sequence[Any]]) -> bool:
+        """Whether the target promises this under some of these values of its knobs. If not, it is not listed as
+        checked, and the oracle must stay silent."""
+        return True
+
     def report(self, summary: str, *, how: str = "") -> None:
         self.cluster.report(self.name, summary, how=how)
 
@@ -87,6 +93,13 @@ class View(Observer):
     def describe(self, node: Node, changes: Mapping[str, Any]) -> str:
         """Put observed fields with their new values into a few words, for a trace."""
         return ", ".join(f"{name} {str(value)[:80]}" for name, value in changes.items())
+
+    def describe_note(self, name: str, data: Any) -> str:
+        return f"{name} {str(data)[:120]}"
+
+    def answer(self, operation: Operation, status: str, value: Any) -> str:
+        """Put what a client heard into a few words, for a trace."""
+        return f"answers {operation.action} {operation.number}: {status}{'' if value is None else f', {value}'}"
 
     def lagging(self, operation: Operation) -> list[Node]:
         """The members that have yet to catch up with an operation that succeeded after healing."""

@@ -11,7 +11,7 @@ from counterpoint.hunter.adapter import AdapterError, Description
 from counterpoint.hunter.drivers import Driver
 from counterpoint.hunter.packs import Pack, load_pack
 from counterpoint.hunter.simulator.observers import HOOKS, NoPanic, Observer
-from counterpoint.hunter.simulator.steps import BYZANTINE_FAULTS, FAULTS, Conduct, Config
+from counterpoint.hunter.simulator.steps import BYZANTINE_FAULTS, CONDUCTS, FAULTS, Conduct, Config
 from counterpoint.hunter.stored import first_problem
 
 
@@ -40,18 +40,20 @@ class Rig:
             return config
         most = self.pack.tolerated(nodes)
         count = faulty if faulty is not None else most if random.random() < 0.8 else random.randint(0, most)
-        conducts: list[Conduct] = ["honest", "withhold", "replay", "rewrite"]
+        conducts: list[Conduct] = ["honest", *(each for each in CONDUCTS if count and CONDUCTS[each][0] in self.faults)]
         return config._replace(
             faulty=tuple(sorted(random.sample(range(nodes), count))),
             twins=bool(count) and "twins" in self.faults and random.random() < 0.5,
-            conduct=random.choice([each for each in conducts if each == "honest" or (count and each in self.faults)]),
+            conduct=random.choice(conducts),
         )
 
     def fit(self, config: Config) -> Config:
         """A stored configuration for this adapter, which may have other knobs than the one that it was drawn for."""
         knobs = {name: config.knobs.get(name, values[0]) for name, values in self.description.knobs.items()}
         used = {"twins"} if config.twins else set()
-        used |= {config.conduct} - {"honest"}
+        used |= {CONDUCTS[config.conduct][0]} if config.conduct in CONDUCTS else set()
+        if len(set(config.faulty) & set(range(config.nodes))) != len(config.faulty):
+            raise CounterpointError("The recipe is damaged. config.faulty repeats a node, or names none of the run.")
         allowed = 0 if self.faults.isdisjoint(BYZANTINE_FAULTS) else self.pack.tolerated(config.nodes)
         if len(config.faulty) > allowed or not used <= self.faults:
             raise CounterpointError("Its Byzantine nodes do more than this target promises to survive.")

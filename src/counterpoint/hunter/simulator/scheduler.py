@@ -1,6 +1,7 @@
 """Free search: choose each step at random, under a mix of faults that is itself drawn for each run."""
 
 from bisect import bisect
+from collections import Counter
 from collections.abc import Callable, Collection
 from functools import partial
 from itertools import accumulate
@@ -27,6 +28,7 @@ class Scheduler:
         """The faults and rare actions of this run."""
         self._deliveries = random.choice((0.3, 0.5, 0.7))
         self._unrest = random.choice((0.3, 1.0, 2.0))
+        self._is_jumpy, self._seen = random.random() < 0.4, Counter[str]()
         self._held: set[Link] = set()
         self._late: list[Message] = []
         """Off their links for now, so that they arrive long after their time."""
@@ -42,6 +44,7 @@ class Scheduler:
         self._reorders = "reorder" in faults
         self._lingers = self._reorders and not rig.description.connections
         self._cuts = 0.02 * self._unrest if "crash_mid_step" in faults else 0.0
+        self._bounces = self._is_jumpy and "crash" in faults and "restart" in rig.faults
         self._loses = "lose_unsynced" in faults
         menu: list[tuple[float, Callable[[], object]]] = []
         for name, timer in rig.description.timers.items():
@@ -104,6 +107,8 @@ class Scheduler:
             return False
         if self._cuts and random() < self._cuts:
             return self.execution.do_with("deliver", links[self.random.choice(ready)][0], cut=self._cut())
+        if self._bounces and self._bounce(links[self.random.choice(ready)][0]):
+            return True
         burst: list[Message] = []
         for _ in range(1 + int(random() * _BURST_MAX)):
             at = int(random() * len(ready))
@@ -131,7 +136,12 @@ class Scheduler:
         return nodes[int(self.random.random() * len(nodes))]
 
     def _fire(self, name: str, trait: str | None) -> None:
-        self.execution.do("timer", self._pick(trait), {"name": name}, self._maybe_cut())
+        timer, roll = self.execution.rig.description.timers[name], self.random.random()
+        nodes = self.cluster.nodes if timer.together and roll < 0.3 else [self._pick(trait)]
+        if not timer.periodic and roll > 0.75:
+            nodes = [*nodes, self._pick(trait)]  # Rivals that start at once make for the closest races.
+        for node in nodes:
+            self.execution.do("timer", node, {"name": name}, self._maybe_cut())
 
     def _act(self, name: str) -> None:
         action = self.execution.rig.pack.actions[name]
@@ -179,6 +189,16 @@ class Scheduler:
         node = self._pick(None)
         if self.execution.do("crash", node) and self.random.random() < 0.5:
             self._restart(node)
+
+    def _bounce(self, message: Message) -> bool:
+        """A restart straight after a message shows what the node failed to store about it. Rare types go first."""
+        self._seen[message.name.type] += 1
+        if self.random.random() * (2 + self._seen[message.name.type]) > 1:
+            return False
+        node = self.cluster.nodes[message.receiver]
+        if self.execution.do_with("deliver", message) and self.execution.do("crash", node):
+            self._restart(node)
+        return True
 
     def _restart(self, node: Node) -> None:
         lose = self.random.randint(0, len(node.unsynced)) if self._loses else 0

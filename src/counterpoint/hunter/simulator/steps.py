@@ -22,7 +22,14 @@ BYZANTINE_FAULTS = {
 }
 FAULTS = CRASH_FAULTS | BYZANTINE_FAULTS
 
-Conduct = Literal["honest", "withhold", "replay", "rewrite"]
+Conduct = Literal["honest", "withhold", "starve", "replay", "rewrite"]
+CONDUCTS: dict[Conduct, tuple[str, str]] = {
+    "withhold": ("withhold", "sends nothing"),
+    "starve": ("withhold", "sends nothing to {starved}"),
+    "replay": ("replay", "sends everything twice"),
+    "rewrite": ("rewrite", "rewrites every message"),
+}
+"""For each but `honest`, the fault that it needs and what a faulty node then does."""
 
 
 class Config(NamedTuple):
@@ -36,6 +43,11 @@ class Config(NamedTuple):
     """Whether each of them has a twin. Those are numbered from `nodes` on."""
     conduct: Conduct = "honest"
     """What they do with their messages once the network has healed."""
+
+    @property
+    def starved(self) -> tuple[int, ...]:
+        """As many honest nodes as there are faulty ones, so that the rest are still a quorum."""
+        return tuple(node for node in range(self.nodes) if node not in self.faulty)[: len(self.faulty)]
 
     @property
     def identities(self) -> tuple[int, ...]:

@@ -92,7 +92,7 @@ def resolve(text: str, knobs: Mapping[str, Any] | None = None) -> Target:
         target = _own(Path(text))
         text = str(Path(text).absolute())
     elif name in target_names():
-        raise CounterpointError(f"{name} needs a version, as in {shipped(name).EXAMPLE}.")
+        raise CounterpointError(f"{name} needs more than its name, as in {shipped(name).EXAMPLE}.")
     else:
         known = f"Give the path of an adapter, or one of {', '.join(shipped(each).EXAMPLE for each in target_names())}."
         raise CounterpointError(f"There is no target or file {name!r}. {suggestion(name, target_names(), known)}")

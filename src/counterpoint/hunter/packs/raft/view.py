@@ -111,6 +111,8 @@ class RaftView(LogView):
 
     def is_settled(self, node: Node) -> bool:
         """All its log is committed, and ends in its own term."""
+        if "log" not in node.state:
+            return bool(node.state.get("commit", 1))
         last = self.logs[node].at(self.logs[node].last)
         return last is not None and last[0] == node.state.get("term") and not self.has_uncommitted(node)
 
