@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from counterpoint.hunter.adapter import Description
 from counterpoint.hunter.packs import Pack
 from counterpoint.hunter.simulator.parts import Signature
 from counterpoint.hunter.simulator.replay import Case
@@ -20,9 +21,10 @@ def trail_of(case: Case) -> Trail:
     return Trail(case.breach.signature, case.root.signature if is_of_interest else None)
 
 
-def ingredients(pack: Pack, case: Case) -> frozenset[str]:
-    """The faults and rare actions that a shrunk case cannot do without. Delay and loss go without saying."""
-    config, found = case.run.config, set[str]()
+def ingredients(pack: Pack, description: Description, case: Case) -> frozenset[str]:
+    """The faults, rare actions and knobs that a shrunk case cannot do without. Delay and loss are taken as read."""
+    config = case.run.config
+    found = {name for name, value in config.knobs.items() if value != description.knobs[name][0]}
     for step in case.run.steps:
         action = pack.actions.get(step.do)
         if step.do in ("restart", "duplicate", "rewrite", "forget") or (action and action.is_rare):
@@ -55,12 +57,12 @@ class _Entry(NamedTuple):
 class Casebook:
     """What it chooses depends on the cases that it holds, and not on the order in which they came."""
 
-    def __init__(self, pack: Pack) -> None:
-        self._pack = pack
+    def __init__(self, pack: Pack, description: Description) -> None:
+        self._pack, self._description = pack, description
         self._cases: dict[_Entry, Case] = {}
 
     def add(self, case: Case) -> None:
-        entry = _Entry(case.breach.signature, case.root.signature, ingredients(self._pack, case))
+        entry = _Entry(case.breach.signature, case.root.signature, ingredients(self._pack, self._description, case))
         self._cases[entry] = min(self._cases.get(entry, case), case, key=_length)
 
     def discard(self, case: Case) -> None:

@@ -17,7 +17,7 @@ from counterpoint.hunter.simulator.replay import Case
 class Trophies:
     def __init__(self, target: str, pack: Pack, description: Description, folder: Path | None) -> None:
         self._target, self._pack, self._description, self._folder = target, pack, description, folder
-        self._candidates, self._confirmed = Casebook(pack), Casebook(pack)
+        self._candidates, self._confirmed = Casebook(pack, description), Casebook(pack, description)
         self._waiting: list[Case] = []
         self._asked: dict[int, Case] = {}
         self._replays: dict[int, Replayed] = {}
@@ -74,7 +74,7 @@ class Trophies:
             "Cluster": f"{config.nodes} nodes{knobs and f', with {knobs}'}.",
             "Setup": self._pack.setup,
             "Byzantine": ", ".join(f"n{node}" for node in config.faulty),
-            "Needs": ", ".join(sorted(ingredients(self._pack, case))),
+            "Needs": ", ".join(sorted(ingredients(self._pack, self._description, case))),
             "Faults allowed": ", ".join(sorted(self._description.faults)),
         }
         path, _, line = breach.place.rpartition(":")
