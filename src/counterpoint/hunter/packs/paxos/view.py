@@ -31,10 +31,10 @@ class Value(NamedTuple):
 
 
 def ballot_of(note: Mapping[str, Any]) -> Ballot:
-    ballot = note["ballot"]
-    if isinstance(ballot, str):
+    ballot = (note["ballot"],) if isinstance(note["ballot"], int) else tuple(note["ballot"])
+    if set(map(type, ballot)) != {int}:  # Texts would be ordered too, but with "10" below "9".
         raise TypeError("a ballot is a number or a list of numbers")
-    return (ballot,) if isinstance(ballot, int) else tuple(ballot)
+    return ballot
 
 
 def spell_ballot(ballot: Ballot) -> str:

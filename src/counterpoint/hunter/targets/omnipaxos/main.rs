@@ -55,6 +55,10 @@ fn pid(node: usize) -> NodeId {
     node as NodeId + 1
 }
 
+fn leads(paxos: &OmniPaxos<Command, Disk>) -> bool {
+    paxos.get_current_leader() == Some((paxos.get_pid(), true))
+}
+
 impl Cluster {
     fn server(&mut self, node: usize) -> &mut Server {
         self.servers[node].as_mut().expect("the node is down")
@@ -173,7 +177,7 @@ impl Adapter for Cluster {
         match name {
             "campaign" => paxos.try_become_leader(),
             // The library may refuse either, as it does a trim at a follower, and then nothing happens.
-            "compact" if snapshots => drop(paxos.snapshot(None, true)),
+            "compact" if snapshots => drop(paxos.snapshot(None, !leads(paxos))), // A leader has all take one.
             "compact" => drop(paxos.trim(None)),
             _ => {
                 let (op, key) = (args["op"].as_u64().expect("an op"), args["key"].as_str().expect("a key"));
@@ -199,8 +203,7 @@ impl Adapter for Cluster {
     fn observe(&mut self, node: usize) -> Value {
         let quorum = self.flexible_quorum().map_or(self.servers.len() / 2 + 1, |quorum| quorum.write_quorum_size);
         let paxos = &self.server(node).paxos;
-        let leads = paxos.get_current_leader() == Some((pid(node), true));
-        json!({"quorum": quorum, "decided": paxos.get_decided_idx(), "leader": leads})
+        json!({"quorum": quorum, "decided": paxos.get_decided_idx(), "leader": leads(paxos)})
     }
 }
 
