@@ -35,7 +35,7 @@ class HotStuff(Adapter):
                 *("crash", "restart", "crash_mid_step", "lose_unsynced"),
                 *("twins", "withhold", "replay", "forget", "rewrite"),
             },
-            timers={"view": Timer()},
+            timers={"view": Timer(together=True)},
             actions=("write",),
             knobs={"tenure": (2, 3), "bug": ("none",)},
             observes={"view", "leader", "next_leader", "lock", "vote", "certificate", "commit"},
@@ -51,7 +51,7 @@ class HotStuff(Adapter):
         self.identities, self.verbose = identities, verbose
         self.replicas, self.hosts = {}, {}
         self.liars = [Liar(self.keys[identity]) for identity in identities]
-        self.names, self.rivals = {GENESIS.digest: None}, Counter()
+        self.names, self.rivals = {GENESIS.digest: "genesis"}, Counter()
 
     def boot(self, node, disk, seed, now):
         me, self.hosts[node] = self.identities[node], _Host(self)
@@ -84,7 +84,7 @@ class HotStuff(Adapter):
         }
 
     def name(self, block):
-        """The first block of view 7 is b7, and its rivals are b7', b7'' and so on. Genesis is `None`."""
+        """The first block of view 7 is b7, and its rivals are b7', b7'' and so on."""
         if block.digest not in self.names:
             self.names[block.digest] = f"b{block.view}" + "'" * self.rivals[block.view]
             self.rivals[block.view] += 1
@@ -96,7 +96,7 @@ class HotStuff(Adapter):
                 after = f", after {self.text(high_tc)}" if high_tc and high_tc.view >= block.view - 1 else ""
                 return f"{self.name(block)} = {list(block.commands)} on {self.text(block.justify)}{after}"
             case Vote(block, _):
-                return self.name(block) or "genesis"
+                return self.name(block)
             case Timeout(view, _, high_qc, high_tc):
                 after = f", after {self.text(high_tc)}" if high_tc and high_tc.view >= view - 1 else ""
                 return f"view {view}, with {self.text(high_qc)}{after}"
@@ -106,7 +106,7 @@ class HotStuff(Adapter):
                 return f"write {command}"
         signers = " ".join(f"n{each.signer}" for each in part.signatures)
         if isinstance(part, QuorumCertificate):
-            return f"QC {part.view} for {self.name(part.block) or 'genesis'}{signers and f' by {signers}'}"
+            return f"QC {part.view} for {self.name(part.block)}{signers and f' by {signers}'}"
         return f"TC {part.view} by {signers or 'nobody'}"
 
 
@@ -119,14 +119,14 @@ class _Host:
     def transmit(self, receivers, message):
         adapter = self.adapter
         if isinstance(message, Proposal | Vote):
-            name = adapter.name(message.block)  # Now, so that no name depends on `verbose`.
+            adapter.name(message.block)  # Now, so that no name depends on `verbose`.
         text = adapter.text(message) if adapter.verbose else ""
         for receiver in receivers:
             adapter.send(receiver, _TYPES[type(message)], message, text)
         if isinstance(message, Vote):
-            adapter.note(
-                "vote", {"view": message.block.view, "block": name, "parent": adapter.name(message.block.parent)}
-            )
+            block = message.block
+            parent = None if block.parent is GENESIS else adapter.name(block.parent)
+            adapter.note("vote", {"view": block.view, "block": adapter.name(block), "parent": parent})
         elif isinstance(message, Timeout):
             adapter.note("vote", {"view": message.view, "phase": "timeout"})
 

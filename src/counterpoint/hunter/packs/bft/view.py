@@ -67,6 +67,15 @@ class BftView(LogView):
             shown["leader"] = f"n{shown['leader']}"
         return super().describe(node, shown)
 
+    def describe_note(self, name: str, data: Any) -> str:
+        if name not in ("vote", "certificate", "commit"):
+            return super().describe_note(name, data)
+        subject = f"{data['block']} in " if data.get("block") is not None else ""
+        verb = {"vote": "votes for" if subject else "gives up on", "commit": "commits"}.get(
+            name, "accepts a certificate for"
+        )
+        return f"{verb} {subject}{Ballot.of(data)}"
+
     def is_leader(self, node: Node) -> bool:
         """It leads the view that it is in."""
         return node.state.get("leader") == node.identity
