@@ -1,0 +1,196 @@
+//! The Ready loop, in three forms. "eager" runs it after each input. "batched" lets inputs gather. "async" uses
+//! `advance_append_async`, and leaves syncing and applying to two queues. What waits is woken by a message from the
+//! node to itself, so the simulator decides how long it waits.
+
+use raft::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::node::Step;
+use crate::observe::{kind_of, spell, Picture};
+use crate::storage::Record;
+use crate::Mode;
+
+/// A library that always has a Ready would hang the hunt. What is left waits for the next call.
+const READIES_MAX: usize = 1000;
+
+/// A Ready that is written, but not yet known to be on the disk.
+pub struct Unsynced {
+    number: u64,
+    must_sync: bool,
+    messages: Vec<Message>,
+    picture: Picture,
+}
+
+/// A nudge may be lost, late or repeated like any message. The next one makes up for it, and timers send one.
+#[derive(Deserialize, Serialize)]
+pub enum Nudge {
+    Ready,
+    Store(u64),
+    Apply(u64),
+    Fetch,
+}
+
+impl Step<'_> {
+    pub fn proceed(&mut self) {
+        if self.world.knobs.ready != Mode::Batched {
+            self.drain();
+        } else if !self.node.is_waking && !self.is_stopped() && self.node.raw.has_ready() {
+            self.node.is_waking = true;
+            self.nudge(Nudge::Ready);
+        }
+        if self.node.raw.store().has_new_fetches.take() {
+            self.nudge(Nudge::Fetch);
+        }
+    }
+
+    fn drain(&mut self) {
+        for _ in 0..READIES_MAX {
+            if self.is_stopped() || !self.node.raw.has_ready() {
+                return;
+            }
+            let mut ready = self.node.raw.ready();
+            self.send(ready.take_messages());
+            self.persist(&mut ready);
+            self.answer(ready.take_read_states());
+            // A node with a snapshot does nothing else until that is stored and applied, as in TiKV.
+            if self.world.knobs.ready == Mode::Async && ready.snapshot().is_empty() {
+                self.defer(ready);
+            } else {
+                self.finish(ready);
+            }
+        }
+    }
+
+    /// Entries go before the HardState, as in the library's examples. A snapshot always goes with its HardState:
+    /// alone, it would be committed in a term that the node has forgotten.
+    fn persist(&mut self, ready: &mut Ready) {
+        let (entries, state) = (ready.take_entries(), ready.hs().cloned());
+        if !ready.snapshot().is_empty() {
+            self.write(Record { snapshot: Some(ready.snapshot().clone()), entries, state, ..Record::default() });
+            self.out.restore(ready.snapshot().get_metadata().index);
+        } else if self.world.knobs.atomic_writes {
+            self.write(Record { entries, state, ..Record::default() });
+        } else {
+            self.write(Record { entries, ..Record::default() });
+            self.write(Record { state, ..Record::default() });
+        }
+    }
+
+    fn finish(&mut self, mut ready: Ready) {
+        if ready.must_sync() {
+            self.out.sync();
+        }
+        while let Some(earlier) = self.node.unsynced.pop_front() {
+            self.send(earlier.messages);
+        }
+        self.send(ready.take_persisted_messages());
+        let has_snapshot = !ready.snapshot().is_empty();
+        let committed = ready.take_committed_entries();
+        let mut light = self.node.raw.advance_append(ready);
+        if let Some(commit) = light.commit_index() {
+            let state = HardState { commit, ..self.node.raw.store().state.clone() };
+            self.write(Record { state: Some(state), ..Record::default() });
+        }
+        self.node.picture = Picture::of(&self.node.raw, self.world);
+        self.send(light.take_messages());
+        self.node.unapplied.extend(committed.into_iter().chain(light.take_committed_entries()));
+        self.apply_up_to(u64::MAX);
+        if has_snapshot {
+            self.node.raw.advance_apply();
+            self.assign_groups();
+        }
+    }
+
+    fn defer(&mut self, mut ready: Ready) {
+        let (number, must_sync, messages) = (ready.number(), ready.must_sync(), ready.take_persisted_messages());
+        let committed = ready.take_committed_entries();
+        self.node.raw.advance_append_async(ready);
+        let picture = Picture::of(&self.node.raw, self.world);
+        self.node.unsynced.push_back(Unsynced { number, must_sync, messages, picture });
+        if must_sync {
+            self.nudge(Nudge::Store(number));
+        } else if self.node.unsynced.len() == 1 {
+            self.sync_up_to(number);
+        }
+        if let Some(last) = committed.last() {
+            self.nudge(Nudge::Apply(last.index));
+        }
+        self.node.unapplied.extend(committed);
+    }
+
+    /// The Readies that need no sync of their own follow at once.
+    fn sync_up_to(&mut self, number: u64) {
+        while self.node.unsynced.front().is_some_and(|first| first.number <= number || !first.must_sync) {
+            let ready = self.node.unsynced.pop_front().unwrap();
+            if ready.must_sync {
+                self.out.sync();
+            }
+            self.node.picture = ready.picture;
+            self.send(ready.messages);
+            self.node.raw.on_persist_ready(ready.number);
+        }
+    }
+
+    pub fn apply_up_to(&mut self, index: u64) {
+        let mut applied = None;
+        while self.node.unapplied.front().is_some_and(|entry| entry.index <= index) {
+            let entry = self.node.unapplied.pop_front().unwrap();
+            self.apply(&entry);
+            applied = Some(entry.index);
+        }
+        self.answer(Vec::new());
+        if let Some(index) = applied.filter(|_| !self.is_stopped()) {
+            self.node.raw.advance_apply_to(index);
+        }
+    }
+
+    fn nudge(&mut self, nudge: Nudge) {
+        let kind = match nudge {
+            Nudge::Ready => "ready",
+            Nudge::Store(_) => "store",
+            Nudge::Apply(_) => "apply",
+            Nudge::Fetch => "fetch",
+        };
+        self.out.send(self.node.raw.raft.id as usize - 1, kind, nudge, "");
+    }
+
+    pub fn remind(&mut self) {
+        self.node.is_waking = false;
+        if let Some(last) = self.node.unsynced.back() {
+            self.nudge(Nudge::Store(last.number));
+        }
+        if let Some(last) = self.node.unapplied.back() {
+            self.nudge(Nudge::Apply(last.index));
+        }
+        let store = self.node.raw.store();
+        store.has_new_fetches.set(!store.fetches.borrow().is_empty());
+    }
+
+    pub fn wake(&mut self, nudge: Nudge) {
+        match nudge {
+            Nudge::Ready => {
+                self.node.is_waking = false;
+                self.drain();
+            }
+            Nudge::Store(number) => self.sync_up_to(number),
+            Nudge::Apply(index) => self.apply_up_to(index),
+            Nudge::Fetch => {
+                let raw = &mut self.node.raw;
+                raw.mut_store().is_fetched = true;
+                raw.store().fetches.take().into_iter().for_each(|context| raw.on_entries_fetched(context));
+                raw.mut_store().is_fetched = false;
+            }
+        }
+    }
+
+    fn send(&mut self, messages: Vec<Message>) {
+        for message in messages {
+            if message.get_msg_type() == MessageType::MsgSnapshot {
+                self.node.snapshots.push(message.to);
+            }
+            let text = if self.world.verbose { spell(&message) } else { String::new() };
+            self.out.send(message.to as usize - 1, kind_of(&message), self.world.messages.len(), &text);
+            self.world.messages.push(message);
+        }
+    }
+}
