@@ -6,7 +6,7 @@ from pathlib import Path
 from random import Random
 
 import bullshark
-from bullshark import Certificate, Fetch, Header, Validator, Vote
+from bullshark import Certificate, Fetch, Header, Validator, Vertex, Vote
 
 from counterpoint.errors import CounterpointError
 from counterpoint.hunter.adapter import Adapter, Description, Timer
@@ -23,7 +23,7 @@ class Bullshark(Adapter):
     def describe(self):
         return Description(
             pack="dag",
-            nodes=(4, 4, 4, 4, 4, 4, 5, 7),
+            nodes=(4,) * 10 + (5, 7),
             faults={
                 *("drop", "duplicate", "reorder", "partition", "partition_one_way"),
                 *("crash", "restart", "crash_mid_step", "lose_unsynced"),
@@ -31,7 +31,7 @@ class Bullshark(Adapter):
             },
             timers={"round": Timer(), "execute": Timer(periodic=True, on="unexecuted")},
             actions=("submit",),
-            knobs={"bug": ("none",), "executor": ("inline", "trailing")},
+            knobs={"bug": ("none",), "executor": ("inline", "trailing"), "eager_rounds": (0, 4, 8)},
             observes={"vertex", "anchor", "round", "leads", "committed", "unexecuted", "buffered", "buffered_max"},
         )
 
@@ -42,8 +42,8 @@ class Bullshark(Adapter):
         self.validators, self.names, self.rivals = {}, {}, Counter()
 
     def boot(self, node, disk, seed, now):
-        me = self.identities[node]
-        self.validators[node] = Validator(me, self.size, _Host(self, me), disk, self.knobs["bug"])
+        me, knobs = self.identities[node], self.knobs
+        self.validators[node] = Validator(me, self.size, _Host(self, me), disk, knobs["eager_rounds"], knobs["bug"])
         self.validators[node].start()
 
     def deliver(self, node, sender, body):
@@ -63,19 +63,21 @@ class Bullshark(Adapter):
     def rewrite(self, node, receiver, body, seed):
         """A liar signs anything of its own, and can leave signatures out. It never adds another's."""
         random, me = Random(seed), self.identities[node]
-        if isinstance(body, Header):
-            vertex = body.vertex
-            variants = [
-                replace(vertex, transactions=(-seed,)),
-                replace(vertex, parents=vertex.parents[1:]),
-                replace(vertex, parents=vertex.parents[:1] * self.size),
-                replace(vertex, round=vertex.round + 1),
-                replace(vertex, round=vertex.round + 2 + seed, parents=(f"invented {seed}",)),
+        if isinstance(body, Certificate):
+            self.post(receiver, Certificate(replace(body.vertex, transactions=(-seed,)), frozenset({me})))
+        elif not isinstance(body, Header):
+            self.post(receiver, body)
+        elif random.random() < 0.8:
+            changes = [
+                {"transactions": (-seed,)},
+                {"parents": body.vertex.parents[1:]},
+                {"parents": body.vertex.parents[:1] * self.size},
+                {"round": body.vertex.round + 1},
             ]
-            body = Header(random.choice(variants))
-        elif isinstance(body, Certificate):
-            body = Certificate(replace(body.vertex, transactions=(-seed,)), frozenset({me}))
-        self.post(receiver, body)
+            self.post(receiver, Header(replace(body.vertex, **random.choice(changes))))
+        else:
+            for round in random.sample(range(2, 100), random.randint(1, 8)):
+                self.post(receiver, Header(Vertex(round, me, parents=("invented",))))
 
     def observe(self, node):
         validator = self.validators[node]
@@ -85,7 +87,7 @@ class Bullshark(Adapter):
             "committed": validator.committed,
             "unexecuted": len(validator.sequence) - validator.executed,
             "buffered": sum(round > validator.top for round, _ in validator.early_headers),
-            "buffered_max": bullshark.LOOKAHEAD * self.size,
+            "buffered_max": bullshark.LOOKAHEAD * len(validator.peers),
         }
 
     def post(self, receiver, message):

@@ -54,10 +54,13 @@ class Fetch(NamedTuple):
 
 
 class Validator:
-    """`host` has `send`, `write` and `sync`, and hears `accepted`, `executed` and `committed`."""
+    """`host` has `send`, `write` and `sync`, and hears `accepted`, `executed` and `committed`.
 
-    def __init__(self, me, size, host, disk, bug="none"):
-        self.me, self.size, self.host, self.bug = me, size, host, bug
+    For `eager_rounds` after a commit it does not wait for anchors. That is faster, and safety never rests on waiting.
+    """
+
+    def __init__(self, me, size, host, disk, eager_rounds=0, bug="none"):
+        self.me, self.size, self.host, self.eager_rounds, self.bug = me, size, host, eager_rounds, bug
         self.peers = [peer for peer in range(size) if peer != me]
         self.f = (size - 1) // 3
         self.quorum = size - self.f
@@ -66,7 +69,7 @@ class Validator:
         self.unreached = {}  # The vertices that no other has an edge to.
         self.top = self.complete = 0  # The highest round with any vertex, and the highest with a quorum.
         self.early_certificates, self.early_headers = {}, {}  # These wait for their ancestors.
-        self.proposals, self.transactions = {}, []
+        self.proposals, self.transactions, self.asked = {}, [], set()
         self.timed_out = False
         self._recover(disk)
 
@@ -119,7 +122,7 @@ class Validator:
 
     def timeout(self):
         """Stop waiting for the anchor. If that does not help, something was lost, so say and ask all again."""
-        stuck_in, self.timed_out = self.round, True
+        stuck_in, self.timed_out, self.asked = self.round, True, set()
         self._advance()
         if self.round > stuck_in:
             return
@@ -212,7 +215,9 @@ class Validator:
         return tuple(each for each in edges if each not in self.certificates and each not in self.early_certificates)
 
     def _fetch(self, holder, vertex):
-        if missing := self._missing(vertex):
+        # Siblings share their parents. To ask for each of them would multiply the requests with every round.
+        if missing := tuple(digest for digest in self._missing(vertex) if (holder, digest) not in self.asked):
+            self.asked.update((holder, digest) for digest in missing)
             self.host.send(holder, Fetch(missing))
 
     def _store(self, key, value):
@@ -245,7 +250,8 @@ class Validator:
     def _advance(self):
         if self.complete > self.round:  # It has fallen behind, and joins the others in their round.
             self._propose(self.complete)
-        if self.complete == self.round and (self.round == 0 or self.timed_out or self._is_settled(self.round)):
+        is_eager = self.round <= self.committed + self.eager_rounds
+        if self.complete == self.round and (is_eager or self.timed_out or self._is_settled(self.round)):
             self._propose(self.round + 1)
 
     def _is_settled(self, round):

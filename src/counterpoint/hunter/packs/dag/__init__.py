@@ -56,5 +56,5 @@ PACK = Pack(
         "buffered_max": "The bound that the library sets for that.",
     },
     patterns=Path(__file__).parent / "patterns",
-    run_lengths=(150, 300, 500),
+    run_lengths=(250, 600, 1_000),
 )

@@ -25,6 +25,7 @@ PACK = Pack(
     view=SessionView,
     actions=ACTIONS,
     observations={"waits": "A note, with a few words on what for: the statement is blocked. Its result comes later."},
+    setup=f"{shown(CREATE)}\n{shown(FILL)}",
     patterns=Path(__file__).parent / "patterns",
     run_lengths=(20, 40, 60),
 )
