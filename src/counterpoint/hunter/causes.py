@@ -1,11 +1,14 @@
 """Of all the cases that a hunt finds, choose one for each cause, and the worst that came of it."""
 
 from typing import NamedTuple
+from zlib import crc32
 
 from counterpoint.hunter.adapter import Description
 from counterpoint.hunter.packs import Pack
 from counterpoint.hunter.simulator.parts import Signature
 from counterpoint.hunter.simulator.replay import Case
+
+_VARIANTS_MAX = 3
 
 
 class Trail(NamedTuple):
@@ -51,7 +54,10 @@ class _Entry(NamedTuple):
     def name(self) -> str:
         if self.root != self.signature:
             return f"{self.signature}-after-{self.root}"
-        return "-with-".join([str(self.signature), *(["-".join(sorted(self.ingredients))] if self.ingredients else [])])
+        needs = "-".join(sorted(self.ingredients))
+        if len(needs) > 70:
+            needs = f"{needs[:60]}-{crc32(needs.encode()):08x}"
+        return f"{self.signature}-with-{needs}" if needs else str(self.signature)
 
 
 class Casebook:
@@ -74,7 +80,12 @@ class Casebook:
         order = sorted(self._cases, key=lambda entry: (len(entry.ingredients), _length(self._cases[entry])))
         kept: list[_Entry] = []
         for entry in (each for each in order if each.root == each.signature):
-            if not any(each.signature == entry.signature and each.ingredients <= entry.ingredients for each in kept):
+            alike, place = [each for each in kept if each.signature == entry.signature], self._cases[entry].breach.place
+            is_shown = any(
+                each.ingredients <= entry.ingredients or (place and self._cases[each].breach.place == place)
+                for each in alike
+            )
+            if not is_shown and len(alike) < _VARIANTS_MAX:
                 kept.append(entry)
         harms = [each for each in order if each.root != each.signature and self._cases[each].breach.grade == "harm"]
         kept += {entry.root: entry for entry in reversed(harms)}.values()

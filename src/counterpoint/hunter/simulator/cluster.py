@@ -158,7 +158,8 @@ class Cluster:
         if not node.is_faulty:  # What a Byzantine node does to itself is its own affair.
             words = re.findall(r"(?<![\w'\\])[a-z]{2,}\b(?![\\'])", said.split("\n")[0].lower())
             summary = f"{node} panicked{place and f' at {place}'}: {said[:300]}"
-            self.report(NoPanic.name, summary, how="_".join(words[:6]), place=place)
+            file = re.findall(r"\w+(?=\.\w+:\d+$)", place)  # Not its line, which differs from release to release.
+            self.report(NoPanic.name, summary, how="_".join([*file, *words[:6]]), place=place)
 
     _EFFECTS: Any = {  # noqa: RUF012
         "sync": _sync,

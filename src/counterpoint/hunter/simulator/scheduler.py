@@ -50,6 +50,13 @@ class Scheduler:
         for name, timer in rig.description.timers.items():
             if timer.periodic or "timeouts" in ambient:
                 menu.append((4.0 if timer.periodic else 1.2 * self._unrest, partial(self._fire, name, timer.on)))
+            if (
+                not timer.periodic
+                and "timeouts" in ambient
+                and rig.pack.probe
+                and (lead := rig.pack.actions[rig.pack.probe].on)
+            ):
+                menu.append((4.0, partial(self._rouse, name, lead)))
         for name in rig.description.actions:
             action = rig.pack.actions[name]
             if name in rare or (not action.is_rare and "requests" in ambient):
@@ -207,6 +214,11 @@ class Scheduler:
     def _forget(self) -> None:
         if faulty := [node for node in self.cluster.nodes if node.is_faulty]:
             self.execution.do("forget", self.random.choice(faulty))
+
+    def _rouse(self, name: str, trait: str) -> None:
+        """A cluster without a leader does little, so it is not left so for long."""
+        if not self.cluster.having(trait) and (not self.cluster.links or self.random.random() < 0.2):
+            self._fire(name, None)
 
     def _recover(self) -> None:
         roll = self.random.random()

@@ -12,6 +12,7 @@ from counterpoint.hunter.simulator.steps import Config, Run, Step
 _EFFORT_STEPS = 150_000
 """A breach that only follows another gets a third of this."""
 _PAIRS_UP_TO = 36
+_HEALING_STEPS = (16, 32, 64, 128, 256, 512)
 
 
 def shrink(rig: Rig, case: Case, *, is_late: Callable[[], bool] = lambda: False) -> Case | None:
@@ -26,8 +27,9 @@ def size(rig: Rig, run: Run) -> tuple[int, ...]:
     config = run.config
     oddities = sum((step.cut is not None) + (step.do in ("duplicate", "crash")) + _loses(step) for step in run.steps)
     knobs = sum(value != rig.description.knobs[name][0] for name, value in config.knobs.items())
-    malice = len(config.faulty) + config.twins + (config.conduct != "honest")
-    return (len(run.steps), config.nodes, oddities, knobs + malice)
+    malice = len(config.faulty) + config.twins
+    # A conduct comes first, since it hides the lies that matter inside the one step that heals.
+    return (config.conduct != "honest", len(run.steps), config.nodes, oddities, knobs + malice)
 
 
 def _loses(step: Step) -> bool:
@@ -48,6 +50,7 @@ class _Shrinker:
 
     def finish(self) -> Case:
         self._drop_bystanders()
+        self._reset_knobs()
         self._drop_kinds()
         self._drop_nodes()
         self._drop_spans(len(self._steps) // 2)
@@ -59,8 +62,24 @@ class _Shrinker:
             idle = idle + 1 if self._best is before else 0
             if idle == len(passes) or self._is_spent():
                 break
+        if self._spell_out_conduct():
+            return self.finish()
         run = self._best.run.renumbered()
         return play(self._rig, run).case(self._best.breach.signature) or self._best
+
+    def _spell_out_conduct(self) -> bool:
+        """If a few lies are enough to stall the cluster for good, make them steps of their own."""
+        run = self._best.run
+        if run.config.conduct == "honest" or not run.steps or run.steps[-1].do != "heal":
+            return False
+        self._effort = 0
+        taken = play(self._rig, run).execution.cluster.steps
+        for length in _HEALING_STEPS:
+            steps = taken[: len(run.steps) + length]
+            heal = Step(max((step.id for step in steps), default=0) + 1, "heal")
+            if self._consider((*steps, heal), run.config._replace(conduct="honest")):
+                return True
+        return False
 
     def _is_spent(self) -> bool:
         share = 1 if self._best.root == self._best.breach else 1 / 3
@@ -131,15 +150,19 @@ class _Shrinker:
                 if self._consider(kept, loosely=True):
                     return
 
+    def _reset_knobs(self) -> None:
+        plain = {name: values[0] for name, values in self._rig.description.knobs.items()}
+        for change in (plain, *({name: value} for name, value in plain.items())):
+            if (knobs := self._best.run.config.knobs | change) != self._best.run.config.knobs:
+                self._consider(self._steps, self._best.run.config._replace(knobs=knobs), loosely=True)
+
     def _simplify(self) -> None:
         for number in sorted({step.node or 0 for step in self._steps if step.do == "crash"}):
             self._consider(_cut_off_instead(self._best.run, number), loosely=True)
         for step in self._steps:
             for plainer in _plainer(step):
                 self._consider(tuple(plainer if each.id == step.id else each for each in self._steps))
-        for name, values in self._rig.description.knobs.items():
-            if (config := self._best.run.config).knobs[name] != values[0]:
-                self._consider(self._steps, config._replace(knobs=config.knobs | {name: values[0]}), loosely=True)
+        self._reset_knobs()
         plain: dict[str, Any] = {"conduct": "honest", "twins": False, "faulty": ()}
         for name, value in plain.items():
             config = self._best.run.config
