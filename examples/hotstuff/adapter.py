@@ -44,7 +44,7 @@ class HotStuff(Adapter):
     def reset(self, nodes, knobs, identities, verbose):
         if knobs["bug"] not in ("none", *PLANTED):
             raise AdapterError(f"There is no planted bug {knobs['bug']!r}. There are {', '.join(PLANTED)}.")
-        if type(knobs["tenure"]) is not int or knobs["tenure"] < 1:
+        if type(knobs["tenure"]) is not int or knobs["tenure"] < 2:
             raise AdapterError("The knob `tenure` is how many views in a row a leader has. Use 2 or more.")
         self.kind = BUGS.get(knobs["bug"], Replica)
         self.committee, self.keys = Committee.deal(nodes, knobs["tenure"])
