@@ -10,7 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from counterpoint import check, lang, loads, repair
+from counterpoint import Limits, check, lang, loads, repair
+from counterpoint.checker.survey import survey
+from counterpoint.protocol import Semantics
+from counterpoint.repairer.guard import Guard
 
 HERE = Path(__file__).parent
 SHARED = HERE.parent / "cases"
@@ -103,3 +106,11 @@ def test_edits_max_bounds_the_chain():
 def test_spent_budget_is_reported_as_such():
     result = repair(HERE / "cases" / "several_two_cycles.py", budget=0)
     assert "within 0 seconds" in result.reason
+
+
+def test_a_request_to_try_again_may_not_be_answered_by_leaving():
+    original = loads((HERE / "cases" / "loop_counts_requests.py").read_text())
+    cheat = loads(original.source.text.replace("            break\n", "            break\n        break\n"))
+    assert check(cheat).verified
+    guard = Guard(Semantics(original), survey(Semantics(original), Limits(), strict=False))
+    assert "get to send draft more than once" in guard.loss(cheat, survey(Semantics(cheat), Limits(), strict=False))

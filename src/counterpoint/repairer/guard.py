@@ -2,12 +2,12 @@
 
 import ast
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import chain
 
 from counterpoint.checker.survey import Survey
-from counterpoint.protocol import Agent, Node, Protocol, Semantics, scopes
+from counterpoint.protocol import Protocol, Semantics, scopes
 from counterpoint.protocol.semantics import private_fault
 from counterpoint.protocol.source import Site
 from counterpoint.protocol.steps import (
@@ -23,11 +23,9 @@ from counterpoint.protocol.steps import (
     Send,
     Work,
 )
+from counterpoint.repairer import repetitions
+from counterpoint.repairer.repetitions import Duty, Edge, picks_a_queue
 from counterpoint.repairer.scene import calls_in
-
-Edge = tuple[int, Node, Outcome]
-Duty = tuple[str, str]
-"""An agent or a group, and something that it does, in words."""
 
 
 class Guard:
@@ -43,7 +41,7 @@ class Guard:
         # What each agent did before, it must still do. What the faults kept from happening, some member must do.
         self._reached = _duties(original, survey.taken, by_group=False)
         self._behind = _duties(original, _behind_faults(semantics, survey), by_group=True)
-        self._repeats = _repeats(original, survey.taken, _is_in_closed_loop)
+        self._repeats = repetitions.required(original, survey.taken)
         dead_ends = any(private_fault(node) and not node.edges and not node.is_end for _, node in survey.at_fault)
         unexplored = set(original.work_names) - {name for _, name in self._work}
         self._hidden_work = {name for name in unexplored if dead_ends and "{" not in name}
@@ -61,7 +59,7 @@ class Guard:
         for required, by_group in ((self._reached, False), (self._behind, True)):
             for who, what in sorted(required - _duties(candidate, survey.taken, by_group=by_group)):
                 return f"{who} would no longer {what}"
-        for who, what in sorted(self._repeats - _repeats(candidate, survey.taken, lambda agent, node: True)):
+        for who, what in sorted(self._repeats - repetitions.possible(candidate, survey.taken)):
             return f"{who} would no longer {what}"
         reached = {node.step.name for _, node, _ in survey.taken if isinstance(node.step, Work)}
         return next((f"nobody would do {name}" for name in sorted(self._hidden_work - reached)), None)
@@ -212,51 +210,12 @@ def _duties(protocol: Protocol, edges: Iterable[Edge], *, by_group: bool) -> Cou
                 sites.add(((who, "reach each `put`"), node.site))
             case Acquire("take"), _:
                 sites.add(((who, "reach each `take`"), node.site))
-            case Decide(question), Chose(option) if not _picks_a_queue(protocol, number, node):
+            case Decide(question), Chose(option) if not picks_a_queue(protocol, number, node):
                 sites.add(((who, f"be able to answer {question!r} with {option}"), node.site))
     duties = Counter(duty for duty, _ in sites)
     for (who, _), sent in labels.items():
         duties[who, "send each label that it chooses between"] += len(sent) - 1
     return duties
-
-
-def _is_in_closed_loop(agent: Agent, node: Node) -> bool:
-    """Whether a node leads back to itself with no branch on the way. Only its author knows when such a loop is over."""
-    seen, current = set[Node](), node
-    while len(current.edges) == 1 and current not in seen:
-        seen.add(current)
-        current = agent.nodes[next(iter(current.edges.values()))]
-    return current is node and bool(seen)
-
-
-def _repeats(protocol: Protocol, edges: Iterable[Edge], counts_send: Callable[[Agent, Node], bool]) -> set[Duty]:
-    """The decisions, attempts and sends that can come again. An option such as "retry" means nothing without that."""
-    successors: dict[Node, set[Node]] = defaultdict(set)
-    places: dict[Duty, set[Node]] = defaultdict(set)
-    for number, node, outcome in edges:
-        agent = protocol.agents[number]
-        successors[node].add(agent.nodes[node.edges[outcome]])
-        if isinstance(node.step, Decide) and not _picks_a_queue(protocol, number, node):
-            places[agent.name, f"get to answer {node.step.question!r} more than once"].add(node)
-        elif isinstance(node.step, Work) and node.step.may_fail:
-            places[agent.name, f"get to try {node.step.name} more than once"].add(node)
-        elif isinstance(node.step, Send) and counts_send(agent, node):
-            places[agent.name, f"get to send {node.step.label} more than once"].add(node)
-
-    def comes_again(nodes: set[Node]) -> bool:
-        seen: set[Node] = set()
-        frontier = nodes
-        while frontier := {following for node in frontier for following in successors[node]} - seen:
-            seen |= frontier
-        return not seen.isdisjoint(nodes)
-
-    return {duty for duty, nodes in places.items() if comes_again(nodes)}
-
-
-def _picks_a_queue(protocol: Protocol, agent: int, node: Node) -> bool:
-    steps = [protocol.agents[agent].nodes[target].step for target in node.edges.values()]
-    sources = {step.sources for step in steps if isinstance(step, Receive)}
-    return len(sources) == len(steps) > 1
 
 
 def _behind_faults(semantics: Semantics, survey: Survey) -> Iterator[Edge]:

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from counterpoint.protocol import Kind
-from counterpoint.repairer.document import LOOPS
+from counterpoint.repairer.document import LOOPS, Splice
 from counterpoint.repairer.scene import Candidate, Scene, bare_call, calls_in
 
 _KINDS = (Kind.DEADLOCK, Kind.LIVELOCK, Kind.UNREAD_MESSAGE, Kind.ORDER)
@@ -18,9 +18,40 @@ def propose(scene: Scene) -> Iterator[Candidate]:
         yield from _leave(scene, function)
         for loop in ast.walk(function):
             if isinstance(loop, ast.For) and loop.iter in calls_in([loop.iter], "range"):
+                yield from _count_outcomes(scene, function, loop)
                 for cost, count in _counts(scene, loop):
                     reason = f"in {function.name}, a loop goes over {count}, and not over {ast.unparse(loop.iter)}"
                     yield scene.edit(cost, reason, scene.doc.substitute(loop.iter, count))
+
+
+def _count_outcomes(scene: Scene, function: ast.FunctionDef, loop: ast.For) -> Iterator[Candidate]:
+    """A loop that serves one message for each peer ends too soon if an answer sends a peer round again."""
+    doc, call = scene.doc, loop.iter
+    assert isinstance(call, ast.Call)
+    if len(call.args) != 1 or not _only_repeats(loop) or not calls_in(loop.body[:1], "receive"):
+        return
+    counter, option = doc.fresh(function, "settled", "settled_count"), doc.fresh(function, "verdict", "answer")
+    text = f"{counter} = 0\n{doc.indent(loop)}while {counter} < {doc.source(call.args[0])}"
+    header, reason = Splice(doc.start(loop), doc.end(call), text), f"{function.name} goes on until enough are settled"
+    for gap in doc.gaps(function):
+        if (
+            gap.block
+            and not gap.next
+            and isinstance(gap.owner, ast.If | ast.match_case)
+            and loop in doc.ancestors(gap.owner)
+        ):
+            yield scene.edit(2.2, f"{reason}, at line {gap.line}", header, doc.insert(gap, f"{counter} += 1"))
+    for statement in loop.body:
+        for choice in calls_in([statement], "decide") if isinstance(statement, ast.Expr | ast.Assign) else ():
+            match statement:
+                case ast.Assign([ast.Name(name)], value) if value is choice:
+                    kept = doc.snippet([statement])
+                case _:
+                    name = option
+                    kept = f"{name} = {doc.source(choice)}\n{doc.snippet([statement], doc.substitute(choice, name))}"
+            for label in map(doc.source, choice.args[1:]):
+                counted = doc.replace([statement], kept, doc.under(f"if {name} == {label}:", f"{counter} += 1"))
+                yield scene.edit(2.2, f"{reason}, with {label}", header, counted)
 
 
 def _leave(scene: Scene, function: ast.FunctionDef) -> Iterator[Candidate]:
