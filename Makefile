@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint tools bench bench-runtime clean
+.PHONY: demo test lint tools bench bench-runtime bench-hunt clean
 
 demo: .venv/.product
 	@$(BIN)/counterpoint demo
@@ -23,6 +23,9 @@ bench: .venv/.development .tools/tla2tools.jar
 
 bench-runtime: .venv/.development
 	PYTHONPATH=tests $(BIN)/python benchmarks/runtime.py
+
+bench-hunt: .venv/.development
+	$(BIN)/python benchmarks/hunt.py
 
 clean:
 	rm -rf .venv .tools

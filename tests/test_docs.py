@@ -10,11 +10,24 @@ from support import ROOT, cli
 
 from counterpoint import loads, repair
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def shell(script):
+    path = f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}"  # noqa: PTH120
+    run = subprocess.run(["bash", "-ec", script], env={**os.environ, "PATH": path}, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout + run.stderr
+    return run.stdout
+
+
+def assert_shows_real_output(page):
+    command, _, shown = blocks(page, "console")[0].partition("\n")
+    real = cli(*command.split()[2:]).stdout
+    assert re.sub(r"[\d.]+ s\)", "", shown).strip() == re.sub(r"[\d.]+ s\)", "", real).strip()
 
 
 @pytest.fixture
@@ -26,8 +39,21 @@ def team(tmp_path, monkeypatch):
 
 
 def test_the_readme_shows_real_output(team):
-    shown, real = blocks("README.md", "console")[0].partition("\n")[2], cli("check", "team.py").stdout
-    assert re.sub(r"[\d.]+ s\)", "", shown).strip() == re.sub(r"[\d.]+ s\)", "", real).strip()
+    assert_shows_real_output("README.md")
+
+
+def test_the_tutorial(team):
+    team.with_name("newsroom.py").write_text(blocks("docs/tutorial.md", "python")[0])
+    assert_shows_real_output("docs/tutorial.md")
+    repaired, monitored, hunted = map(shell, blocks("docs/tutorial.md", "sh"))
+    assert "while settled < WRITERS" in repaired
+    assert "Refused: it has not written yet" in monitored
+    assert "not reproduced" in hunted
+
+
+def test_the_python_of_hunting(team, capsys):
+    exec(blocks("docs/hunting.md", "python")[0], {})
+    assert capsys.readouterr().out.split()[0] in ("harm", "internal")
 
 
 def test_the_python_of_checking(team, capsys):
@@ -37,11 +63,7 @@ def test_the_python_of_checking(team, capsys):
 
 def test_the_examples_of_running(team):
     team.write_text(repair(loads(team.read_text())).text)
-    script = blocks("docs/running.md", "console")[0].replace("$ ", "")
-    path = f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}"  # noqa: PTH120
-    run = subprocess.run(["bash", "-ec", script], env={**os.environ, "PATH": path}, capture_output=True, text=True)
-    assert run.returncode == 0, run.stderr
-    assert "conforms (5 steps, not finished)" in run.stdout
+    assert "conforms (5 steps, not finished)" in shell(blocks("docs/running.md", "console")[0].replace("$ ", ""))
     names = {}
     exec(blocks("docs/running.md", "python")[0], names)
     assert names["reply"].finished

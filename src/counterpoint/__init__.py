@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from counterpoint.errors import CounterpointError as CounterpointError
     from counterpoint.errors import ProtocolError as ProtocolError
     from counterpoint.evaluation.design import evaluate_design as evaluate_design
+    from counterpoint.evaluation.hunt import evaluate_hunt as evaluate_hunt
     from counterpoint.evaluation.repair import evaluate_repair as evaluate_repair
     from counterpoint.evaluation.reports import Evaluation as Evaluation
     from counterpoint.evaluation.runs import evaluate_runs as evaluate_runs
@@ -31,25 +32,19 @@ if TYPE_CHECKING:
     from counterpoint.hunter.adapter import AdapterError as AdapterError
     from counterpoint.hunter.adapter import Description as Description
     from counterpoint.hunter.adapter import Timer as Timer
+    from counterpoint.hunter.agents import ModelHuntResult as ModelHuntResult
+    from counterpoint.hunter.agents import hunt_with_model as hunt_with_model
     from counterpoint.hunter.findings import Finding as Finding
     from counterpoint.hunter.hunting import hunt as hunt
     from counterpoint.hunter.hunting import self_test as self_test
     from counterpoint.hunter.native import ConfirmResult as ConfirmResult
     from counterpoint.hunter.native import confirm as confirm
-    from counterpoint.hunter.packs import Pack as Pack
-    from counterpoint.hunter.packs import PackAction as PackAction
     from counterpoint.hunter.replaying import ReplayResult as ReplayResult
     from counterpoint.hunter.replaying import replay as replay
     from counterpoint.hunter.results import HuntResult as HuntResult
     from counterpoint.hunter.scenarios import Scenario as Scenario
     from counterpoint.hunter.scenarios import load_scenario as load_scenario
     from counterpoint.hunter.selftest import SelfTestResult as SelfTestResult
-    from counterpoint.hunter.simulator.observers import NoPanic as NoPanic
-    from counterpoint.hunter.simulator.observers import Oracle as Oracle
-    from counterpoint.hunter.simulator.observers import View as View
-    from counterpoint.hunter.simulator.parts import Node as Node
-    from counterpoint.hunter.simulator.steps import BYZANTINE_FAULTS as BYZANTINE_FAULTS
-    from counterpoint.hunter.simulator.steps import CRASH_FAULTS as CRASH_FAULTS
     from counterpoint.llm import Budget as Budget
     from counterpoint.llm import Usage as Usage
     from counterpoint.protocol import Kind as Kind
@@ -121,11 +116,9 @@ _EXPORTS = {
     "hunter.results": ("HuntResult",),
     "hunter.selftest": ("SelfTestResult",),
     "hunter.scenarios": ("Scenario", "load_scenario"),
-    "hunter.packs": ("Pack", "PackAction"),
-    "hunter.simulator.observers": ("NoPanic", "Oracle", "View"),
-    "hunter.simulator.parts": ("Node",),
-    "hunter.simulator.steps": ("BYZANTINE_FAULTS", "CRASH_FAULTS"),
     "hunter.native": ("ConfirmResult", "confirm"),
+    "hunter.agents": ("ModelHuntResult", "hunt_with_model"),
+    "evaluation.hunt": ("evaluate_hunt",),
     "trace": ("Event", "Trace", "Violation"),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

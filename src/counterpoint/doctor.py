@@ -33,18 +33,23 @@ def examine() -> list[Part]:
     except CounterpointError as error:
         jar, jar_remedy = None, str(error) if error.place else toolbox.HOW_TO_GET_JAR
     kernel = f"cached in {cache_folder()}" if native_kernel() else None
+    sandbox = next(filter(None, map(shutil.which, ("bwrap", "docker", "podman"))), None)
     return [
         Part(
             "kernel", "long searches", kernel, "This system forbids code made at run time, so searches are far slower."
         ),
         Part("java", "check --engine tlc", toolbox.find_java(), toolbox.HOW_TO_GET_JAVA),
         Part("tla2tools.jar", "check --engine tlc", jar, jar_remedy),
-        Part("psycopg", "runs in PostgreSQL", _version("psycopg"), "pip install 'psycopg[binary]'"),
+        Part("psycopg", "runs in PostgreSQL, and hunting it", _version("psycopg"), "pip install 'psycopg[binary]'"),
         Part(
             "model",
-            "design, run --model",
+            "design, and --model",
             os.environ.get("COUNTERPOINT_MODEL"),
             "Set COUNTERPOINT_MODEL, or pass --model.",
         ),
+        Part("go", "hunting Go", shutil.which("go"), "Install Go from https://go.dev/dl."),
+        Part("cargo", "hunting Rust", shutil.which("cargo"), "Install Rust from https://rustup.rs."),
+        Part("sandbox", "confirm, hunt --model", sandbox, "`apt install bubblewrap`, or install Docker or Podman."),
+        Part("distributed", "hunt --cluster", _version("distributed"), "pip install distributed"),
         Part("spin", "checking exported Promela", shutil.which("spin"), "`apt install spin` or `brew install spin`."),
     ]

@@ -1,0 +1,98 @@
+"""How fast a hunt steps, how it scales, and how soon it meets each known bug. Prints tables of docs/performance.md."""
+
+import statistics
+import time
+from itertools import count
+
+import psutil
+
+from counterpoint import hunt
+from counterpoint.hunter.jobs import Batch
+from counterpoint.hunter.packs import load_pack
+from counterpoint.hunter.scenarios import patterns
+from counterpoint.hunter.selftest import Introduce
+from counterpoint.hunter.targets import resolve
+from counterpoint.hunter.vetting import misfit
+from counterpoint.hunter.workers import Workers
+
+TARGETS = ("pysyncobj@0.3.17", "etcd-raft@v3.7.0", "raft-rs@0.7.0")
+SECONDS, LONG_SECONDS, BUG_SECONDS_MAX, SEEDS = 8, 60, 15, range(5)
+BUGS = [  # A target, how its bug shows, and the patterns that were written from that bug.
+    ("pysyncobj@0.3.11", "commit_rule.older_term", {"older_term_commit"}),
+    ("pysyncobj@0.3.11", "commit_monotonic.falls", set()),
+    ("pysyncobj@0.3.11", "next_above_match.left_behind", set()),
+    ("pysyncobj@0.3.11", "match_monotonic", set()),
+    ("pysyncobj@0.3.15", "one_leader_per_term", {"restart_after_voting", "crash_while_voting"}),
+    ("etcd-raft@v3.6.0", "linearizable.stale_read", {"retried_read"}),
+]
+
+
+def processes():
+    return psutil.Process().children(recursive=True)
+
+
+def processor_seconds():
+    return sum(sum(each.cpu_times()[:2]) for each in processes())
+
+
+def speed(target):
+    """Free search with every oracle on. The processor time is that of the worker and its adapter together."""
+    with Workers(resolve(target)) as workers:
+        workers.perform(Introduce())
+        began, used = time.monotonic(), processor_seconds()
+        steps = workers.perform(Batch(0, range(10**9), (), 0), SECONDS).tally.steps
+        return steps / (processor_seconds() - used), steps / (time.monotonic() - began)
+
+
+def seconds_to_bug(workers, signature, scenarios, seed):
+    began = time.monotonic()
+    for start in count(0, 5):
+        harvest = workers.perform(Batch(seed, range(start, start + 5), scenarios, 0.3))
+        seconds = time.monotonic() - began
+        if any(str(trail.signature) == signature for trail in harvest.cases):
+            return seconds
+        if seconds > BUG_SECONDS_MAX:
+            return float("inf")
+
+
+def median_seconds(workers, signature, scenarios):
+    times = []
+    for seed in SEEDS:
+        if times.count(float("inf")) <= len(SEEDS) // 2:  # Otherwise the median is settled.
+            times.append(seconds_to_bug(workers, signature, scenarios, seed))
+    median = statistics.median(times)
+    return f"{median:.2f}" if median < float("inf") else f"over {BUG_SECONDS_MAX}"
+
+
+def main():
+    print("| Target | Steps for each processor second | Steps a second |\n|---|---:|---:|")
+    for target in TARGETS:
+        print("| `{}` | {:,.0f} | {:,.0f} |".format(target, *(round(each, -2) for each in speed(target))), flush=True)
+
+    print("\n| Target | Bug | Free search | Other patterns | All patterns |\n|---|---|---:|---:|---:|")
+    pack = load_pack("raft")
+    for target, signature, own in BUGS:
+        with Workers(resolve(target)) as workers:
+            description = workers.perform(Introduce())
+            fitting = tuple(each for each in patterns(pack) if not misfit(each, pack, description))
+            mixes = [(), tuple(each for each in fitting if each.name not in own), *[fitting] * bool(own)]
+            cells = [median_seconds(workers, signature, mix) for mix in mixes] + [""] * (not own)
+        print(f"| `{target}` | `{signature}` | {' | '.join(cells)} |", flush=True)
+
+    print("\n| Workers | Steps a second |\n|--:|---:|")
+    for jobs in sorted({1, 2, psutil.cpu_count()}):
+        result = hunt(TARGETS[1], seconds_max=SECONDS, jobs=jobs)
+        print(f"| {jobs} | {round(result.steps / result.seconds, -2):,.0f} |", flush=True)
+
+    sizes = {}
+
+    def measure(result):
+        if (tenth := int(10 * result.seconds / LONG_SECONDS)) not in sizes and tenth in (1, 9):
+            sizes[tenth] = sum(each.memory_info().rss for each in (psutil.Process(), *processes())) / 1e6, result.steps
+
+    hunt(TARGETS[1], seconds_max=LONG_SECONDS, jobs=1, progress=measure)
+    print("\nMemory:", ", ".join(f"{size:.0f} MB after {steps:,} steps" for size, steps in sizes.values()))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,77 @@
+"""An adapter that does as a test tells it, so that a history can be written down and shown to the oracles."""
+
+from counterpoint import Adapter, Description
+from counterpoint.hunter.drivers import PythonDriver
+from counterpoint.hunter.simulator.execution import Execution
+from counterpoint.hunter.simulator.rig import Rig
+from counterpoint.hunter.simulator.steps import CRASH_FAULTS, Config
+
+
+class Puppet(Adapter):
+    def __init__(self, **description):
+        super().__init__()
+        self.description = {
+            "pack": "raft",
+            "nodes": [3],
+            "faults": set(CRASH_FAULTS),
+            "timers": {"cue": {}},
+            "actions": ["write", "read"],
+            "observes": {"term", "role", "vote", "commit", "log", "match", "next"},
+        } | description
+        self.script, self.state, self.heard = [], {}, []
+
+    def describe(self):
+        return Description(**self.description)
+
+    def boot(self, node, disk, seed, now):
+        self.heard.append(("boot", node, dict(disk)))
+        start = {"term": 0, "role": "follower", "commit": 0, "log": (1, 1, [])}
+        self.state = start | self.state
+
+    def deliver(self, node, sender, body):
+        self.heard.append(("deliver", node, body))
+
+    def link(self, node, peer, up):
+        self.heard.append(("link", node, peer, up))
+
+    def timer(self, node, name, now):
+        self.effects += self.script
+
+    def act(self, node, name, args):
+        pass
+
+    def observe(self, node):
+        state, self.state = self.state, {}
+        return state
+
+
+class History:
+    def __init__(self, **description):
+        self.puppet = Puppet(**description)
+        self.execution = Execution(Rig(PythonDriver(self.puppet)), Config(3, {}))
+        self.cluster = self.execution.cluster
+
+    def do(self, verb, node=None, args=None, cut=None):
+        return self.execution.do(verb, None if node is None else self.cluster.nodes[node], args, cut)
+
+    def at(self, node, *effects, cut=None, **state):
+        """The node has these effects, and is then in this state. A log is given as a list of terms and commands."""
+        if "log" in state and isinstance(state["log"], list):
+            state["log"] = (1, 1, state["log"])
+        self.puppet.script, self.puppet.state = effects, state
+        self.do("timer", node, {"name": "cue"}, cut)
+        return self
+
+    def restart(self, node, **state):
+        self.do("crash", node)
+        self.puppet.state = state
+        self.do("restart", node)
+        return self
+
+    def ask(self, node, action):
+        self.do(action, node, {"key": "x"})
+        return self
+
+    @property
+    def broken(self):
+        return {str(signature) for signature in self.cluster.breaches}
