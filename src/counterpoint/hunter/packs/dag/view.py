@@ -53,6 +53,11 @@ class DagView(LogView):
     def describe(self, node: Node, changes: Mapping[str, Any]) -> str:
         return super().describe(node, {name: changes[name] for name in ("round", "committed") if name in changes})
 
+    def describe_note(self, name: str, data: Any) -> str:
+        if name == "vertex":
+            return f"accepts {data[0]}" + (f" (on {', '.join(data[3])})" if data[3] else "")
+        return f"has committed the anchor {data[0]}" if name == "anchor" else super().describe_note(name, data)
+
     def _rivals(self, node: Node, field: str) -> list[int]:
         return [each.state.get(field, 0) for each in self.cluster.honest() if each is not node]
 
@@ -72,10 +77,6 @@ class DagView(LogView):
         """It has committed an anchor that no other honest node has."""
         return all(other < node.state.get("committed", 0) for other in self._rivals(node, "committed"))
 
-    def has_skipped(self, node: Node) -> bool:
-        """It is four rounds past its last committed anchor, so it has left one behind."""
-        return bool(node.state.get("round", 0) >= node.state.get("committed", 0) + 4)
-
     def has_unexecuted(self, node: Node) -> bool:
         """It has ordered vertices that it has yet to apply."""
         return bool(node.state.get("unexecuted"))
@@ -85,6 +86,5 @@ class DagView(LogView):
         "behind": is_behind,
         "committed": has_committed,
         "committed_alone": has_committed_alone,
-        "skipped": has_skipped,
         "unexecuted": has_unexecuted,
     }
