@@ -8,6 +8,7 @@ use rand::{rngs::StdRng, seq::SliceRandom, Rng, SeedableRng};
 use serde_json::{json, Value};
 
 use crate::messages::{Envelope, Message};
+use crate::wire::Effects;
 
 type Keys = Arc<NetworkInfo<usize>>;
 type Variants = Vec<(Target<usize>, Envelope)>;
@@ -16,11 +17,11 @@ const PROPOSER: &str = "/Algo/content/Subset/proposer_id";
 const BROADCAST: &str = "/Algo/content/Subset/content/Broadcast";
 const AGREEMENT: &str = "/Algo/content/Subset/content/Agreement";
 
-pub fn rewrite(keys: &Keys, receiver: usize, envelope: Envelope, seed: u64) -> Variants {
+pub fn rewrite(out: &mut Effects, keys: &Keys, receiver: usize, envelope: Envelope, seed: u64) -> Variants {
     let Envelope::Library(message) = envelope else { return Vec::new() };
     let (mut message, random) = (serde_json::to_value(message).unwrap(), &mut StdRng::seed_from_u64(seed));
     if message.pointer(&format!("{BROADCAST}/Value")).is_some() && random.gen_bool(0.6) {
-        return contribute(keys, message, random);
+        return contribute(out, keys, message, random);
     }
     if message.pointer(AGREEMENT).is_some() && random.gen_bool(0.8) {
         vote_otherwise(message.pointer_mut(AGREEMENT).unwrap(), random);
@@ -37,14 +38,17 @@ fn parsed(message: Value) -> Option<Envelope> {
 }
 
 /// Start a well-formed broadcast of another contribution, which may itself be malformed.
-fn contribute(keys: &Keys, mut message: Value, random: &mut StdRng) -> Variants {
+fn contribute(out: &mut Effects, keys: &Keys, mut message: Value, random: &mut StdRng) -> Variants {
     let mut bytes = bincode::serialize(&vec![0u64]).unwrap(); // No client has asked for 0.
-    if random.gen() {
+    let (is_encrypted, is_spoilt) = (random.gen(), random.gen_bool(0.3));
+    if is_encrypted {
         bytes = bincode::serialize(&keys.public_key_set().public_key().encrypt_with_rng(random, bytes)).unwrap();
     }
-    if random.gen_bool(0.3) {
+    if is_spoilt {
         *bytes.choose_mut(random).unwrap() ^= 1;
     }
+    let kind = if is_encrypted { "a ciphertext" } else { "a plaintext" };
+    out.note("contributes", if is_spoilt { format!("{kind} with one bit flipped") } else { kind.to_owned() });
     let step = Broadcast::new(keys.clone(), *keys.our_id()).unwrap().broadcast(bytes).unwrap();
     let wrap = |each: hbbft::TargetedMessage<_, usize>| {
         *message.pointer_mut(BROADCAST).unwrap() = serde_json::to_value(each.message).unwrap();

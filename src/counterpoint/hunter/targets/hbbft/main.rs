@@ -191,7 +191,7 @@ impl Adapter for Hbbft {
 
     fn rewrite(&mut self, out: &mut Effects, node: usize, receiver: usize, body: Value, seed: u64) {
         let (me, envelope) = (self.identities[node], self.envelope(&body));
-        for (target, variant) in liar::rewrite(&self.keys[me], receiver, envelope, seed) {
+        for (target, variant) in liar::rewrite(out, &self.keys[me], receiver, envelope, seed) {
             self.post(out, node, target, variant);
         }
     }
