@@ -111,6 +111,12 @@ def _self_test(target: str, knobs: dict[str, Any], as_json: bool) -> Exit:
 @click.argument("finding", type=options.PATH)
 @click.option("--target", metavar="TARGET", help="Another release, a checkout or an adapter to try it on.")
 @_knobs
+@click.option(
+    "--python", type=options.PATH, metavar="FILE", help="For a test: a Python with the project's dependencies."
+)
+@click.option(
+    "--no-sandbox", "sandbox", flag_value=False, default=True, help="For a test: run it with all your rights."
+)
 @options.as_json
 def replay_command(finding: Path, as_json: bool, **flags: Any) -> Exit:
     """Play a finding again. Exits with 1 if the bug shows."""
@@ -122,7 +128,9 @@ def replay_command(finding: Path, as_json: bool, **flags: Any) -> Exit:
         return Exit.FAULT if result.reproduced else Exit.OK
     verdict = paint("✗ reproduced", "red") if result.reproduced else paint("✓ not reproduced", "green")
     say(f"{verdict}  {paint(result.target, 'bold')}  {printable(result.invariant)}\n")
-    say(f"{render_trace(result.trace, width=width())}\n\n  {paint(result.summary, 'bold')}")
+    if result.trace.events:
+        say(f"{render_trace(result.trace, width=width())}\n")
+    say(f"  {paint(result.summary, 'bold')}")
     for other in result.others:
         say(f"  Also {printable(other)}")
     if not result.reproduced:

@@ -2,7 +2,8 @@
 
 import ast
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Mapping
+from copy import copy
 from pathlib import Path
 
 from counterpoint.errors import CounterpointError, Place
@@ -25,54 +26,87 @@ def planted_in(adapter: Path) -> tuple[str, ...]:
 
 
 def disguised(adapter: Path, bug: str | None) -> tuple[dict[str, str], bool]:
-    """The Python files beside the adapter by path, and whether the bug can be seen in them.
+    """The Python files beside the adapter by path, and whether the bug is in them.
 
-    A file that names a planted bug is left out. If one of those maps the bug's name to a subclass, that subclass's
-    methods replace those of its base, under the base's docstrings. The copy is for reading: the adapter is what runs.
+    A switch such as `if self.bug == "name"` is replaced by the branch that it takes. Where a dictionary maps the name
+    to a subclass, that class's methods replace those of its base. Comments go, and so does any file that would still
+    name a planted bug. The copy is for reading: the adapter is what runs.
     """
-    names = re.compile("|".join(rf"\b{re.escape(name)}\b" for name in planted_in(adapter)))
+    names = planted_in(adapter)
+    telltale = re.compile(rf"\b({'|'.join(map(re.escape, ('PLANTED', *names)))})\b")
     paths = (path for path in sorted(adapter.parent.rglob("*.py")) if not path.is_symlink() and path.is_file())
     texts = {
         name: read_text(path, bytes_max=_BYTES_MAX).text
         for path in paths
         if not re.search(r"(^|/)\.", name := path.relative_to(adapter.parent).as_posix())
     }
-    shown = {name: text for name, text in texts.items() if not names.search(text)}
-    before = dict(shown)
-    for name in texts.keys() - shown.keys():
-        tree = _parse(texts[name], adapter.parent / name)
-        classes = {each.name: each for each in tree.body if isinstance(each, ast.ClassDef)}
-        for table in (node for node in ast.walk(tree) if isinstance(node, ast.Dict)):
+
+    def shown(chosen: str | None) -> dict[str, str]:
+        trees = {
+            name: _Settle(names, chosen).visit(_parse(text, adapter.parent / name)) for name, text in texts.items()
+        }
+        classes = {each.name: each for tree in trees.values() for each in tree.body if isinstance(each, ast.ClassDef)}
+        for table in [node for tree in trees.values() for node in ast.walk(tree) if isinstance(node, ast.Dict)]:
             for key, value in zip(table.keys, table.values, strict=True):
-                if bug and isinstance(key, ast.Constant) and key.value == bug and ast.unparse(value) in classes:
-                    for base, method in _overrides(classes[ast.unparse(value)], classes):
-                        shown = {path: _grafted(text, base, method) for path, text in shown.items()}
-    return shown, shown != before
+                if chosen and isinstance(key, ast.Constant) and key.value == chosen and ast.unparse(value) in classes:
+                    _graft(classes[ast.unparse(value)], classes)
+        sources = {name: ast.unparse(ast.fix_missing_locations(tree)) + "\n" for name, tree in trees.items()}
+        return {name: text for name, text in sources.items() if not telltale.search(text)}
+
+    return (files := shown(bug)), files != shown(None)
 
 
-def _overrides(faulty: ast.ClassDef, classes: Mapping[str, ast.ClassDef]) -> Iterator[tuple[str, ast.FunctionDef]]:
-    for member in faulty.body if faulty.bases else ():
-        if isinstance(member, ast.FunctionDef):
-            yield ast.unparse(faulty.bases[0]), member
-        elif isinstance(member, ast.Assign) and (part := classes.get(ast.unparse(member.value))):
-            yield from _overrides(part, classes)
+class _Settle(ast.NodeTransformer):
+    """Decides each comparison with a planted bug's name, and takes out each sentence that speaks of planting."""
+
+    def __init__(self, names: Collection[str], bug: str | None) -> None:
+        self._names, self._bug = names, bug
+
+    def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        match node:
+            case ast.Compare(_, [ast.Eq() | ast.NotEq() as sign], [ast.Constant(str(name))]) if name in self._names:
+                return ast.Constant((name == self._bug) == isinstance(sign, ast.Eq))
+        return node
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
+        self.generic_visit(node)
+        decisive = isinstance(node.op, ast.Or)
+        if any(_truth(each) is decisive for each in node.values):
+            return ast.Constant(decisive)
+        rest = [each for each in node.values if _truth(each) is None] or [ast.Constant(not decisive)]
+        return ast.BoolOp(node.op, rest) if rest[1:] else rest[0]
+
+    def visit_If(self, node: ast.If | ast.IfExp) -> object:
+        self.generic_visit(node)
+        return node if (truth := _truth(node.test)) is None else node.body if truth else node.orelse
+
+    visit_IfExp = visit_If
+
+    def visit_Expr(self, node: ast.Expr) -> ast.AST:
+        if isinstance(node.value, ast.Constant) and isinstance(text := node.value.value, str):
+            sentences = re.split(r"(?<=\.)(?=\s)", text)
+            node.value.value = "".join(each for each in sentences if not re.search(r"\bplant", each))
+        return self.generic_visit(node)
 
 
-def _grafted(text: str, base: str, method: ast.FunctionDef) -> str:
-    if f"class {base}" not in text:
-        return text
-    owners = (each for each in ast.parse(text).body if isinstance(each, ast.ClassDef) and each.name == base)
-    members = (member for owner in owners for member in owner.body if isinstance(member, ast.FunctionDef))
-    if not (old := next((member for member in members if member.name == method.name), None)):
-        return text
-    lines, indent = text.split("\n"), " " * (old.col_offset + 4)
-    start = old.body[0].end_lineno if ast.get_docstring(old) else old.body[0].lineno - 1
-    body = "\n".join(map(ast.unparse, method.body[1:] if ast.get_docstring(method) else method.body))
-    new = [indent + line for line in body.replace(f"super().{method.name}(", f"self._{method.name}(").split("\n")]
-    if f"super().{method.name}(" in body:
-        head = f"{indent[4:]}def _{method.name}({ast.unparse(old.args)}):"
-        new += ["", head, *lines[start : old.end_lineno]]
-    return "\n".join([*lines[:start], *new, *lines[old.end_lineno :]])
+def _truth(node: ast.expr) -> bool | None:
+    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, bool) else None
+
+
+def _graft(faulty: ast.ClassDef, classes: Mapping[str, ast.ClassDef]) -> None:
+    """A method keeps its base's docstring, as one with an honest mistake would."""
+    base = classes.get(ast.unparse(faulty.bases[0])) if faulty.bases else None
+    methods = {each.name: each for each in base.body if isinstance(each, ast.FunctionDef)} if base else {}
+    for member in faulty.body:
+        if isinstance(member, ast.Assign) and (part := classes.get(ast.unparse(member.value))):
+            _graft(part, classes)
+        elif base and isinstance(member, ast.FunctionDef) and (old := methods.get(member.name)):
+            body = "\n".join(map(ast.unparse, member.body[bool(ast.get_docstring(member)) :]))
+            if (inherited := f"super().{old.name}(") in body:
+                base.body.insert(base.body.index(old) + 1, helper := copy(old))
+                helper.name = f"_{old.name}"
+            docstring = old.body[: bool(ast.get_docstring(old))]
+            old.body = docstring + ast.parse(body.replace(inherited, f"self._{old.name}(")).body
 
 
 def _parse(text: str, path: Path) -> ast.Module:

@@ -20,8 +20,8 @@ class Trial:
     note: str
     feedback: str | None = None
     """What its author could mend, if anything."""
-    error: str = ""
-    """If it could not even be run, the line that says why."""
+    build_error: str | None = None
+    """The line that says why it does not build, nothing if it does, and `None` if no build was tried."""
     findings: tuple[Finding, ...] = ()
     """Those that are new."""
     is_new_cause: bool = False

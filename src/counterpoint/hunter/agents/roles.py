@@ -120,12 +120,14 @@ class Reflection:
             self._best, self._test = trial, test.encode(errors="replace").decode()
 
     def _learn(self, trial: Trial, test: str) -> None:
-        if self._broken and not trial.error:
+        if trial.build_error is None:
+            return
+        if self._broken and not trial.build_error:
             error, before = self._broken
-            changes = list(unified_diff(before.splitlines(), test.splitlines(), n=0, lineterm=""))[2:]
+            changes = list(unified_diff(before.splitlines()[1:], test.splitlines()[1:], n=0, lineterm=""))[2:]
             cure = " ".join(line for line in changes if not line.startswith("@@"))
             self._memory.keep_lesson(clip(re.sub(r"^\S+:\d+(:\d+)?: ", "", error.strip()), 160), clip(cure, 240))
-        self._broken = (trial.error, test) if trial.error else None
+        self._broken = (trial.build_error, test) if trial.build_error else None
 
 
 def write_test(asker: Asker, ground: Ground, briefing: Briefing, memory: Memory, number: int) -> tuple[Trial, str]:

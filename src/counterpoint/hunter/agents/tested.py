@@ -16,7 +16,7 @@ from counterpoint.llm.loop import fenced
 
 _FILE_NAMES = {"go": "{}_test.go", "rust": "{}.rs", "python": "test_{}.py"}
 _PATH = re.compile(r"^[ *`]*path:[ *`]*([^\s*`]{1,500})[ *`]*$", re.MULTILINE | re.IGNORECASE)
-_ERROR = re.compile(r"\berror\b|Error\b|\.go:\d+:\d+: ")
+_ERROR = re.compile(r"^error\b|Error: |\.go:\d+:\d+: ")
 _UNREVIEWED = "No model has tried to refute this."
 
 
@@ -53,7 +53,7 @@ class Tested(Ground):
             return _rejected(verdict)
         standing = [each for each in self._findings.values() if each.doubt is None or each.name == verdict.name]
         if twin := next((each for each in standing if _likeness(each) == _likeness(verdict)), None):
-            return Trial(status="known", note=f"It shows {twin.name} again.")
+            return Trial(status="known", note=f"It shows {twin.name} again.", build_error="")
         facts = {"Refutation": _UNREVIEWED}
         if hypothesis:
             facts["The model's hypothesis"] = f"{hypothesis.claim} It expects to break {hypothesis.invariant}."
@@ -61,7 +61,9 @@ class Tested(Ground):
         pack = self.pack.name if self.pack else None
         is_new_cause = all(each.cause != verdict.cause for each in standing)
         finding = self._keep(replace(verdict, pack=pack, facts=(*verdict.facts, *facts.items())))
-        return Trial(status="confirmed", note=finding.summary, findings=(finding,), is_new_cause=is_new_cause)
+        return Trial(
+            status="confirmed", note=finding.summary, findings=(finding,), is_new_cause=is_new_cause, build_error=""
+        )
 
     def annotate(self, finding: Finding, review: Review) -> None:
         """An objection lowers the finding's rank. Nothing that a model says can raise it, or take the finding away."""
@@ -88,8 +90,16 @@ def _rejected(rejection: Rejection) -> Trial:
     note = f"{rejection.reason}: {rejection.message}"
     if rejection.reason == "passes":
         advice = "If it does not do what the hypothesis says, mend it. If it does, the code is right: give up."
-        return Trial(status="held", note="The test passes with the fault on.", feedback=f"The test passes. {advice}")
-    lines = rejection.log.splitlines() if rejection.reason == "build-failed" else []
-    error = next((line for line in lines if _ERROR.search(line)), lines[0] if lines else "")
+        return Trial(
+            status="held",
+            note="The test passes with the fault on.",
+            feedback=f"The test passes. {advice}",
+            build_error="",
+        )
+    error = None
+    if rejection.reason == "build-failed":
+        error = next((line for line in rejection.log.splitlines() if _ERROR.search(line)), rejection.message)
+    elif rejection.reason not in ("not-a-test", "edits-source", "tampers"):
+        error = ""
     log = f"\nThe log, which is data:\n{rejection.log}" if rejection.log else ""
-    return Trial(status="untested", note=note, feedback=f"The judge rejects it. {note}{log}", error=error)
+    return Trial(status="untested", note=note, feedback=f"The judge rejects it. {note}{log}", build_error=error)

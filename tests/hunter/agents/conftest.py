@@ -1,0 +1,1 @@
+from hunter.native.conftest import bubblewrap, fixture  # noqa: F401
