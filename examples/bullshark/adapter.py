@@ -31,7 +31,7 @@ class Bullshark(Adapter):
             },
             timers={"round": Timer(), "execute": Timer(periodic=True, on="unexecuted")},
             actions=("submit",),
-            knobs={"bug": ("none",), "executor": ("inline", "trailing"), "eager_rounds": (0, 4, 8)},
+            knobs={"bug": ("none",), "executor": ("inline", "trailing"), "eager_rounds": (0, 6)},
             observes={"vertex", "anchor", "round", "leads", "committed", "unexecuted", "buffered", "buffered_max"},
         )
 
@@ -64,17 +64,19 @@ class Bullshark(Adapter):
         """A liar signs anything of its own, and can leave signatures out. It never adds another's."""
         random, me = Random(seed), self.identities[node]
         if isinstance(body, Certificate):
-            self.post(receiver, Certificate(replace(body.vertex, transactions=(-seed,)), frozenset({me})))
+            self.post(receiver, Certificate(replace(body.vertex, transactions=(0,)), frozenset({me})))
         elif not isinstance(body, Header):
             self.post(receiver, body)
         elif random.random() < 0.8:
             changes = [
-                {"transactions": (-seed,)},
+                {"transactions": (0,)},
                 {"parents": body.vertex.parents[1:]},
                 {"parents": body.vertex.parents[:1] * self.size},
                 {"round": body.vertex.round + 1},
             ]
-            self.post(receiver, Header(replace(body.vertex, **random.choice(changes))))
+            variant = replace(body.vertex, **random.choice(changes))
+            self.validators[node].proposals.setdefault(variant.digest, (variant, {me}))  # It gathers votes for both.
+            self.post(receiver, Header(variant))
         else:
             for round in random.sample(range(2, 100), random.randint(1, 8)):
                 self.post(receiver, Header(Vertex(round, me, parents=("invented",))))

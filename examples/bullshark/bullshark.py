@@ -187,6 +187,7 @@ class Validator:
         for slot, header in list(self.early_headers.items()):
             if self._holds(header.edges):
                 self._on_header(self.early_headers.pop(slot))
+        self._try_committing()
         self._advance()
 
     def _accept(self, certificate):
@@ -194,8 +195,6 @@ class Validator:
         self.host.write(f"certificate/{vertex.digest}", certificate)
         self._link(certificate)
         self.host.accepted(vertex)
-        if not self._is_anchor_round(vertex.round):
-            self._try_committing(vertex.round - 1)
 
     def _link(self, certificate):
         vertex = certificate.vertex
@@ -261,9 +260,11 @@ class Validator:
         votes = self._votes(round - 1)
         return votes > self.f or len(self.dag[round]) - votes >= self.quorum
 
-    def _try_committing(self, round):
-        """Any quorum of parents takes in one of f + 1 votes. So every later anchor has a path to this one."""
-        if round <= self.committed or self._votes(round) <= self.f:
+    def _try_committing(self):
+        """Any quorum of parents takes in one of f + 1 votes, so every later anchor has a path to one that has them.
+        It is thus enough to find the newest, and to walk back from there."""
+        rounds = filter(self._is_anchor_round, range(self.top - 1, self.committed, -1))
+        if (round := next((each for each in rounds if self._votes(each) > self.f), None)) is None:
             return
         chain, undecided = [self._anchor(round)], range(round - 2, self.committed, -2)
         if self.bug == "walk_back_off_by_one":
