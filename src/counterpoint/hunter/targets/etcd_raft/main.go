@@ -43,7 +43,7 @@ type run struct {
 }
 
 func main() {
-	debug.SetGCPercent(800)
+	debug.SetGCPercent(200) // More would only spread the heap over more cache lines.
 	raft.SetLogger(quiet{})
 	Serve(&run{}, os.Args[1])
 }

@@ -10,12 +10,15 @@ import (
 	"bufio"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"reflect"
 	"runtime"
 	"strconv"
 	"strings"
+	"syscall"
+	"unsafe"
 )
 
 // Call holds the arguments of every method. Each uses a few. Nodes are numbered from 0.
@@ -84,7 +87,10 @@ type Relayed string
 func Serve(adapter Adapter, library string) {
 	runtime.GOMAXPROCS(1) // Hunts run one adapter for each core.
 	server := server{adapter: adapter, library: filepath.ToSlash(library) + "/"}
-	input := bufio.NewReader(os.Stdin)
+	input, output := bufio.NewReader(os.Stdin), io.Writer(os.Stdout)
+	if runtime.GOOS == "linux" {
+		input, output = bufio.NewReader(pipe(0)), pipe(1)
+	}
 	for {
 		request, err := input.ReadBytes('\n')
 		if err != nil {
@@ -101,8 +107,31 @@ func Serve(adapter Adapter, library string) {
 				break
 			}
 		}
-		if _, err := os.Stdout.Write(append(server.line, "]\n"...)); err != nil {
+		if _, err := output.Write(append(server.line, "]\n"...)); err != nil {
 			return
+		}
+	}
+}
+
+// A pipe blocks without telling Go's scheduler, which would otherwise wake a second thread for every line.
+type pipe uintptr
+
+func (p pipe) Read(data []byte) (int, error) { return p.call(syscall.SYS_READ, data) }
+
+func (p pipe) Write(data []byte) (done int, err error) {
+	for count := 0; done < len(data) && err == nil; done += count {
+		count, err = p.call(syscall.SYS_WRITE, data[done:])
+	}
+	return done, err
+}
+
+func (p pipe) call(number uintptr, data []byte) (int, error) {
+	for {
+		count, _, errno := syscall.RawSyscall(number, uintptr(p), uintptr(unsafe.Pointer(&data[0])), uintptr(len(data)))
+		if errno == 0 && count > 0 {
+			return int(count), nil
+		} else if errno != syscall.EINTR {
+			return 0, io.EOF
 		}
 	}
 }

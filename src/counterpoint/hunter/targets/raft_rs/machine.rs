@@ -43,8 +43,8 @@ impl Machine {
         self.removed.contains(&id) && [voters, voters_outgoing, learners].iter().all(|ids| !ids.contains(&id))
     }
 
-    /// Keeps to what the library asks of applications: an ID is never used again, and no voter is taken from a
-    /// cluster of two. It also refuses a change that another has overtaken.
+    /// Keeps to what etcd's raft, of which this is a port, asks of applications: an ID is never used again, and no
+    /// voter is taken from a cluster of two. It also refuses a change that another has overtaken.
     fn allows(&self, change: &ConfChangeSingle, reuse_ids: bool) -> bool {
         let is_voter = self.members.voters.contains(&change.node_id);
         match change.change_type {

@@ -139,7 +139,7 @@ impl Adapter for Run {
             "max_inflight_msgs": [256, 1, 3],
             "skip_bcast_commit": off,
             "batch_append": off,
-            // The library promises nothing with these two, so only --set turns them on.
+            // Leases need clocks that agree, and IDs are not meant to be used again. Only --set turns these on.
             "reuse_ids": [false],
             "lease_based": [false],
         });

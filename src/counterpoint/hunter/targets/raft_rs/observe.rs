@@ -1,5 +1,7 @@
 //! What the simulator is shown of nodes and messages.
 
+use std::rc::Rc;
+
 use raft::prelude::*;
 use raft::StateRole;
 use serde_json::{json, Value};
@@ -17,7 +19,7 @@ pub struct Picture {
     /// At a leader, each node's match index and next index.
     progress: Option<(Vec<Option<u64>>, Vec<Option<u64>>)>,
     first: u64,
-    log: Vec<(u64, Value)>,
+    log: Rc<Vec<(u64, Value)>>,
 }
 
 impl Picture {
@@ -29,7 +31,7 @@ impl Picture {
             role,
             progress: (role == StateRole::Leader).then(|| progress.unzip()),
             first: store.base.0 + 1,
-            log: store.entries.iter().map(|entry| (entry.term, Command::of(entry).name())).collect(),
+            log: store.named.clone(),
         }
     }
 
@@ -65,7 +67,7 @@ impl Node {
             "voters": members.voters.iter().map(|id| id - 1).collect::<Vec<_>>(),
             "joint": !members.voters_outgoing.is_empty(),
         });
-        if !self.shown.as_ref().is_some_and(|old| old.first == picture.first && old.log == picture.log) {
+        if !self.shown.as_ref().is_some_and(|old| Rc::ptr_eq(&old.log, &picture.log)) {
             state["log"] = picture.news(self.shown.as_ref());
             self.shown = Some(picture.clone());
         }

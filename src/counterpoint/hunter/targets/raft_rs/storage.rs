@@ -2,11 +2,13 @@
 //! forgets the term before its first entry, and its snapshots hold no data.
 
 use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 
 use raft::prelude::*;
 use raft::{GetEntriesContext, Result, StorageError};
+use serde_json::Value;
 
-use crate::machine::Machine;
+use crate::machine::{Command, Machine};
 use crate::node::Step;
 use crate::wire::Object;
 use crate::{Knobs, World};
@@ -28,7 +30,9 @@ pub struct Store {
     pub state: HardState,
     /// The index and the term before the first entry.
     pub base: (u64, u64),
-    pub entries: Vec<Entry>,
+    entries: Vec<Entry>,
+    /// Their terms and commands. It is made anew whenever the log changes.
+    pub named: Rc<Vec<(u64, Value)>>,
     pub machine: Machine,
     /// The newest snapshot on the disk.
     saved: Machine,
@@ -73,6 +77,9 @@ impl Store {
             assert!(self.base.0 < first.index && first.index <= self.last() + 1, "entry {} does not fit", first.index);
             self.entries.truncate((first.index - self.base.0 - 1) as usize);
             self.entries.extend_from_slice(&record.entries);
+        }
+        if record.snapshot.is_some() || record.compaction.is_some() || !record.entries.is_empty() {
+            self.named = Rc::new(self.entries.iter().map(|entry| (entry.term, Command::of(entry).name())).collect());
         }
         if let Some(state) = &record.state {
             self.state = state.clone();
