@@ -97,3 +97,12 @@ def test_the_core_imports_no_pack_and_no_target():
     probe = "import sys, counterpoint.hunter.hunting; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", probe], text=True, env=os.environ).split()
     assert not [name for name in modules if ".hunter.packs." in name or ".hunter.targets." in name]
+
+
+def test_where_no_message_may_be_lost_a_partition_only_delays():
+    history = History(faults={"partition"})
+    history.do("partition", args={"peers": [0], "other_peers": [1], "one_way": False})
+    (message,) = on_the_way(history.at(0, ("send", 1, "vote", None)))
+    assert not history.execution.do_with("deliver", message)
+    history.do("reconnect")
+    assert history.execution.do_with("deliver", message)

@@ -33,7 +33,8 @@ def ingredients(pack: Pack, description: Description, case: Case) -> frozenset[s
         if step.do in ("restart", "duplicate", "rewrite", "forget") or (action and action.is_rare):
             found.add(step.do)
         if step.cut is not None or step.do == "crash":
-            found.update(["restart"] if step.cut is None else ["restart", "crash_mid_step"])
+            found.add("restart" if "restart" in description.faults else "crash")  # Healing restarts every node.
+            found.update([] if step.cut is None else ["crash_mid_step"])
         if step.do == "restart" and step.args:
             found.add("lose_unsynced")
     return frozenset(found | ({"twins"} if config.twins else set()) | ({config.conduct} - {"honest"}))

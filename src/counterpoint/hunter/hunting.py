@@ -29,7 +29,7 @@ SECONDS_DEFAULT = 60.0
 _RUNS_PER_BATCH = 40
 _SWEEP_SECONDS = 30
 _GRACE_SECONDS = 5.0
-"""What a breach that is first seen at the very end still gets for shrinking."""
+"""How long after the end the breaches that were first seen late may still be shrunk. After that each gets a second."""
 
 
 def hunt(
@@ -154,7 +154,7 @@ class Hunt:
             while len(running) < self._pool.width and (errand := self._next((time.monotonic() - start) / seconds_max)):
                 seconds = start + seconds_max - time.monotonic()
                 if errand.is_urgent or not self._tally.runs:
-                    seconds = max(seconds, _GRACE_SECONDS)
+                    seconds = max(seconds + _GRACE_SECONDS, 1.0)
                 future = self._pool.submit(errand.job, seconds, fresh=isinstance(errand.job, Confirm))
                 running[future] = (errand, time.monotonic())
             if not running:

@@ -85,8 +85,9 @@ def _block(text: str, language: str = "") -> str:
 
 def _markdown(finding: Finding, file: str) -> Iterator[str]:
     yield f"# {_plain(finding.target)}: {_plain(finding.summary)}\n"
-    yield f"The invariant {_plain(finding.invariant)} fails. {_GRADES[finding.grade]}\n"
-    facts = [*finding.facts, *([("Where", str(finding.place))] if finding.place else [])]
+    grade = _GRADES[finding.grade] if finding.evidence == "replayed" else "Whether a client is harmed was not judged."
+    yield f"The invariant {_plain(finding.invariant)} fails. {grade}\n"
+    facts = [*finding.facts, *([("Where", str(finding.place))] if finding.place and finding.grade == "harm" else [])]
     facts += [("In doubt", finding.doubt)] if finding.doubt else []
     yield from (f"- **{_plain(heading)}:** {_plain(text)}" for heading, text in facts if "\n" not in text)
     yield f"\n{_EVIDENCE[finding.evidence]}\n"

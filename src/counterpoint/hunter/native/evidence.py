@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -41,6 +42,10 @@ def finding_of(proof: Proof, recipe: Recipe, *, target: str, sandbox: str) -> Fi
     what = f"The target {'panics' if failure.kind == 'panic' else 'raises an exception'}"
     what = what if proof.in_target else f"An assertion of {recipe.function} fails"
     lines = list(dict.fromkeys(Place(at.path, at.line) for at in proof.differing))
+    weights = Counter(line.path for line in lines)
+    if not proof.in_target:
+        lines.sort(key=lambda line: -weights[line.path])  # The file in which most differs is the one to look at.
+    parting = hashlib.sha256(repr(lines).encode()).hexdigest()[:6]
     digest = hashlib.sha256(repr(recipe).encode()).hexdigest()[:6]
     words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", recipe.function.rpartition("::")[2]).lower()
     facts = {
@@ -55,12 +60,11 @@ def finding_of(proof: Proof, recipe: Recipe, *, target: str, sandbox: str) -> Fi
         target=target,
         pack=None,
         invariant="panic" if proof.in_target else "assertion",
-        grade="harm"
-        if proof.in_target
-        else "internal",  # The judge cannot tell whether a client sees what is asserted.
+        # The judge cannot tell whether a client sees what is asserted.
+        grade="harm" if proof.in_target else "internal",
         evidence="tested",
         summary=f"{what} at {site}{f': {said}' if said else '.'}",
-        cause=f"{failure.kind} at {site if proof.in_target else lines[0]}",
+        cause=f"{failure.kind} at {site}" if proof.in_target else f"{failure.kind} in {lines[0].path} ({parting})",
         steps=len((trace := _trace(proof, recipe)).events),
         trace=trace,
         recipe=recipe.to_json(),

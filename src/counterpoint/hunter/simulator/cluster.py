@@ -35,6 +35,9 @@ class Cluster:
         self.links: dict[Link, list[Message]] = {}
         """The messages on their way, oldest first. No list is empty."""
         self.severed: set[Link] = set()
+        self._is_lossy = rig.description.connections or "drop" in rig.faults
+        self.blocked: set[Link] = set() if self._is_lossy else self.severed
+        """Where no message may be lost, a severed link keeps its messages until it is mended."""
         self.operations: dict[int, Operation] = {}
         self.steps: list[Step] = []
         self.breaches: dict[Signature, Breach] = {}
@@ -114,7 +117,7 @@ class Cluster:
     def _send(self, node: Node, origin: int, identity: int, type: str, body: Any, text: str = "") -> None:
         for receiver in self._bearers[identity]:
             link = (node.number, receiver.number)
-            if link in self.severed or (self._connections and not receiver.is_up):
+            if (link in self.severed and self._is_lossy) or (self._connections and not receiver.is_up):
                 continue
             queue, ordinal = self.links.setdefault(link, []), 0
             for earlier in reversed(queue):
@@ -156,7 +159,7 @@ class Cluster:
     def _panic(self, node: Node, said: str, place: str = "") -> None:
         self.is_over = True
         if not node.is_faulty:  # What a Byzantine node does to itself is its own affair.
-            words = re.findall(r"(?<![\w'\\])[a-z]{2,}\b(?![\\'])", said.split("\n")[0].lower())
+            words = re.findall(r"(?<![\w'\\])[a-z]{2,}\b(?![\\'])", re.sub(r"\S*/\S*", "", said.split("\n")[0].lower()))
             summary = f"{node} panicked{place and f' at {place}'}: {said[:300]}"
             file = re.findall(r"\w+(?=\.\w+:\d+$)", place)  # Not its line, which differs from release to release.
             self.report(NoPanic.name, summary, how="_".join([*file, *words[:6]]), place=place)

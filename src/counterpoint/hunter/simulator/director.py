@@ -132,7 +132,8 @@ class Director:
         execution, nodes = self._execution, self._cluster.nodes
         filters = [(self._matcher(each), each.do) for each in phase.filters]
         overtakes = "reorder" in execution.rig.faults
-        queues = [queue for link, queue in self._cluster.links.items() if nodes[link[1]].is_up]
+        links, blocked = self._cluster.links, self._cluster.blocked
+        queues = [queue for link, queue in links.items() if nodes[link[1]].is_up and link not in blocked]
         self._random.shuffle(queues)
         for message in (each for queue in queues for each in (queue if overtakes else queue[:1])):
             verb: str = next((verb for fits, verb in filters if fits.match(message)), "deliver")

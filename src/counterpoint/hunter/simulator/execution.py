@@ -112,7 +112,8 @@ class Execution:
         if step.do == "rewrite":
             arguments = {"node": sender.number, "receiver": node.identity, "body": body, "seed": _args(step)["seed"]}
             return [(sender, ("rewrite", arguments))] if sender.is_up else None
-        if step.do != "drop" and not (node.is_up and (at == 0 or "reorder" in self._faults)):
+        is_open = node.is_up and link not in self.cluster.blocked
+        if step.do != "drop" and not (is_open and (at == 0 or "reorder" in self._faults)):
             return None
         if step.do != "duplicate":
             del queue[at]

@@ -95,3 +95,6 @@ def _outcome(cluster: Cluster, record: Record) -> Iterator[str]:
             str(cluster.nodes[message.receiver])
         )
     yield from (f"sends {what} to {', '.join(names)}" for what, names in receivers.items())
+    reached = {(cluster.nodes[each.receiver].identity, each.name.type) for each in record.sent}
+    lost = dict.fromkeys((each[1], each[2]) for each in record.effects if each[0] == "send")
+    yield from (f"its {type} to n{who} is lost" for who, type in lost if (who, type) not in reached)

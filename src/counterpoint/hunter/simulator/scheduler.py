@@ -109,6 +109,8 @@ class Scheduler:
         links, nodes, held, random = self.cluster.links, self.cluster.nodes, self._held, self.random.random
         if self._late and random() < 0.012 * len(self._late):
             self._put_back()
+        if self.cluster.blocked:
+            held = held | self.cluster.blocked
         ready = [link for link in links if link not in held and nodes[link[1]].is_up]
         if not ready:
             return False
