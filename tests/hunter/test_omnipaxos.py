@@ -3,6 +3,8 @@
 import pytest
 from support import cli, program
 
+from counterpoint.hunter.catalogue import pattern_named
+from counterpoint.hunter.jobs import Batch
 from counterpoint.hunter.simulator.execution import Execution
 from counterpoint.hunter.simulator.healing import heal
 from counterpoint.hunter.simulator.rig import Rig
@@ -102,3 +104,9 @@ def test_trim_takes_entries_that_a_follower_still_needs(rig, trims):
     script.do("reconnect")
     script.write(0)
     assert script.broken() == ({"no_lost_write", "agreement.differs", "decided_monotonic"} if trims else set())
+
+
+def test_pattern_provokes_the_trim(rig):
+    pattern = pattern_named(rig.pack, "trim_before_all_decide")
+    trimming = Rig(rig.driver, {"snapshots": False, "batch_size": 1})
+    assert any(Batch(0, [run], (pattern,), 1.0).run(trimming, lambda: False).tally.hits for run in range(30))

@@ -15,7 +15,7 @@ from counterpoint.hunter.simulator.steps import Config
 from counterpoint.hunter.targets import resolve
 
 ADAPTER = ROOT / "examples" / "epaxos" / "adapter.py"
-PATTERNS = {each.name: each for each in patterns(load_pack("paxos"))}
+PATTERNS = {each.name: each for each in patterns(load_pack("paxos")) if each.name != "trim_before_all_decide"}
 PLANTED = sorted(PATTERNS.keys() - {"conflict_status_omitted"})  # That one is in the optimized protocol's recovery.
 
 
@@ -25,6 +25,12 @@ def rig(bug="none"):
 
 def search(rig, runs, *scenarios, directed=1.0):
     return Batch(0, runs, scenarios, directed).run(rig, lambda: False)
+
+
+def deliver_all(execution, *, but=None):
+    """Oldest first. What is for the node `but` stays on its way."""
+    while heads := [queue[0] for link, queue in execution.cluster.links.items() if link[1] != but]:
+        assert execution.do_with("deliver", min(heads))
 
 
 def test_planted_bugs_are_named_after_their_patterns():
@@ -41,7 +47,7 @@ def test_adapter_passes_the_self_test():
 def test_correct_replicas_break_nothing_and_do_recover():
     harvest = search(rig(), range(len(seeds(100))), *PATTERNS.values(), directed=0.3)
     assert not harvest.cases
-    assert all(harvest.tally.coverage[name] for name in ("recovered_values", "writes failed", "reads ok", "restart"))
+    assert all(harvest.tally.coverage[name] for name in ("recovered_values", "reads ok", "restart"))
 
 
 @pytest.mark.parametrize("name", PATTERNS)
@@ -84,11 +90,25 @@ def test_only_a_conflict_takes_the_slow_path(nodes, writers, types):
     cluster = execution.cluster
     for writer in writers:
         execution.do("write", cluster.nodes[writer], {"key": "x"})
-    while cluster.links:
-        execution.do_with("deliver", min(queue[0] for queue in cluster.links.values()))
+    deliver_all(execution)
     used = {step.message.type for step in cluster.steps if step.message}
     assert used == {"pre_accept", "pre_accept_reply", "commit", *types}
     assert all(len(executed) == len(writers) for executed in cluster.view.executed.values())
+
+
+def test_command_that_no_majority_saw_is_recovered_as_a_no_op_and_fails():
+    execution = Execution(rig(), Config(3, {"bug": "none"}))
+    cluster = execution.cluster
+    execution.do("write", cluster.nodes[0], {"key": "x"})
+    cluster.links.clear()
+    execution.do("write", cluster.nodes[0], {"key": "x"})
+    deliver_all(execution)
+    assert cluster.having("blocked") == cluster.nodes
+    execution.do("timer", cluster.nodes[1], {"name": "recovery"})
+    deliver_all(execution, but=0)
+    deliver_all(execution)
+    assert [each.status for each in cluster.operations.values()] == ["failed", "ok"]
+    assert list(cluster.view.executed.values()) == [[2]] * 3 and not cluster.breaches
 
 
 def test_executor_agrees_with_the_transitive_closure(monkeypatch):
