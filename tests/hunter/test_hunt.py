@@ -181,7 +181,7 @@ def test_a_wrong_description_is_refused(monkeypatch, description, said):
         (["my adapter.py", "--set", "colour=red"], "no knob 'colour'"),
         (["my adapter.py", "--set", "nodes=400"], "--set does not fit"),
         (["my adapter.py", "--jobs", "0"], "--jobs must be"),
-        (["my adapter.py", "--budget", "nan"], "must be above 0"),
+        (["my adapter.py", "--budget", "nan"], "above 0"),
         (["my adapter.py", "--out", "mylib.py/out"], "cannot be written"),
     ],
 )

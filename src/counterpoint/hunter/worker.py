@@ -73,9 +73,9 @@ class _Worker:
         waited = self._ticks * _TICK_SECONDS
         if os.getppid() != self._parent or (self._is_idle and waited > _IDLE_SECONDS):
             raise _Leave
-        if not self._is_idle and mark % 2 and waited >= HANG_SECONDS and self._driver:
+        if not self._is_idle and mark % 2 and waited >= HANG_SECONDS * (1 if self._driver else 6):  # Imports are slow.
             raise AdapterError(
-                f"The adapter gave no answer for {HANG_SECONDS:g} seconds, which is no finding. It must flush each "
+                f"The adapter gave no answer for {waited:g} seconds, which is no finding. It must flush each "
                 "reply, and never wait for real time. If it is only slow, raise COUNTERPOINT_ADAPTER_SECONDS."
             )
 
