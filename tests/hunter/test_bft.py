@@ -72,7 +72,7 @@ HISTORIES = {
     "commit_is_final": lambda bad: voted().commit(1, "a").vote([1, 2], 2, "b", None if bad else "a"),
     "agreement.differs": lambda bad: Votes().at(0, ("apply", 1, "a")).at(1 if bad else FAULTY, ("apply", 1, "b")),
     "linearizable.stale_read": lambda bad: written().ask(1, "read").at(1, ("result", 2, "ok", None if bad else 1)),
-    "no_panic.oh_no": lambda bad: Votes().at(0 if bad else FAULTY, ("panic", "oh no", "vote.rs:8")),
+    "no_panic.oh_no": lambda bad: Votes().at(0 if bad else FAULTY, ("panic", "oh no", "")),
 }
 
 
