@@ -91,7 +91,7 @@ class Proposer:
             response = await self._ask(messages, ModelRequestParameters(function_tools=toolbox.definitions))
             is_whole = response.finish_reason != "length"
             if not (is_whole and response.tool_calls and toolbox.is_open):
-                return response.text or "", is_whole
+                return (response.text or "").encode(errors="replace").decode(), is_whole
             messages = [*messages, response, ModelRequest(toolbox.answer(response.tool_calls))]
 
     async def _ask(self, messages: list[ModelMessage], parameters: ModelRequestParameters) -> ModelResponse:

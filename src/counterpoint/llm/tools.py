@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Sequence
 
-from pydantic import ValidationError, validate_call
+from pydantic import validate_call
 from pydantic_ai import Tool as _Described
 from pydantic_ai.messages import ToolCallPart, ToolReturnPart
 
@@ -44,7 +44,7 @@ class Toolbox:
             return f"There is no such tool. There are {', '.join(self._tools)}."
         try:
             return validate_call(tool)(**call.args_as_dict())
-        except (ValidationError, TypeError):
+        except (ValueError, TypeError):
             return f"The arguments do not fit {tool.__name__}{inspect.signature(tool)}."
         except CounterpointError as error:
             return str(error)

@@ -80,6 +80,13 @@ def test_a_rewording_is_a_repeat_and_a_variant_is_not(fields, is_repeat):
     assert repeats(new, old) == is_repeat
 
 
+def test_a_variant_may_keep_the_claim_and_change_only_the_order():
+    actions = [{"what": "The leader sends a snapshot."}, {"what": "The follower restarts.", "fault": "restart"}]
+    old, new = (Hypothesis.model_validate(hypothesis(actions=each)) for each in (actions, actions[::-1]))
+    assert (repeats(new, old), repeats(new, old, is_variant=True)) == (True, False)
+    assert repeats(old, old, is_variant=True)
+
+
 def test_what_is_recalled_stays_bounded_however_much_is_found_and_learned():
     sizes = []
     with Memory(None) as memory:

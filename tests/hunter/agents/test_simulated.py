@@ -116,6 +116,8 @@ def test_resume_takes_up_the_hypothesis_that_was_under_way(adapter, tmp_path):
     first = scripted(orchestrator=[survey()], strategy=[hypothesis("agreement")])
     result = hunt_with_model(adapter, model=first, budget=Budget(requests_max=2), **options)
     assert (result.ending, result.attempts[0].status, result.checked) == ("budget", "open", ())
+    with pytest.raises(CounterpointError, match="Check the key"):  # A false start must not hide that hunt.
+        hunt_with_model(adapter, model=scripted(orchestrator=[ModelHTTPError(401, "scripted")]), **options)
     with pytest.raises(CounterpointError, match=r"holds no hunt of .* --set nodes=3"):
         hunt_with_model(adapter, model=scripted(), resume=True, knobs={"nodes": 3}, **options)
     result = hunt_with_model(adapter, model=scripted(testgen=[{"phases": [ELECTION]}]), resume=True, **options)

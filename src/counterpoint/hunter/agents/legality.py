@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from itertools import zip_longest
 
 from counterpoint.errors import CounterpointError, suggestion
 from counterpoint.hunter.agents.records import Action, Hypothesis, Survey
@@ -65,8 +66,9 @@ def likeness(first: str, second: str) -> float:
     return len(one & other) / max(len(one | other), 1)
 
 
-def repeats(new: Hypothesis, old: Hypothesis) -> bool:
-    """Another invariant, other faults or another order of them, or another place makes an idea new."""
+def repeats(new: Hypothesis, old: Hypothesis, *, is_variant: bool = False) -> bool:
+    """Another invariant, other faults or another order of them, or another place makes an idea new. A variant shares
+    its claim with the bug on purpose, so there it is enough that the actions differ."""
     overlap = any(
         one.path == other.path and one.first_line <= other.last_line and other.first_line <= one.last_line
         for one in new.suspects
@@ -74,5 +76,8 @@ def repeats(new: Hypothesis, old: Hypothesis) -> bool:
     )
     if (new.invariant, new.faults) != (old.invariant, old.faults) or (new.suspects and old.suspects and not overlap):
         return False
+    if is_variant:
+        pairs = zip_longest(*([action.what for action in each.actions] for each in (new, old)), fillvalue="")
+        return all(likeness(*pair) >= _SAME_WORDS for pair in pairs)
     texts = (" ".join([each.claim, *(action.what for action in each.actions)]) for each in (new, old))
     return likeness(*texts) >= (_SAME_WORDS_AT_SAME_LINES if overlap else _SAME_WORDS)

@@ -65,10 +65,11 @@ class Memory:
         [(self._hunt,)] = self._run("INSERT INTO hunts (target, seed) VALUES (?, ?) RETURNING id", target, str(seed))
 
     def resume(self, target: str) -> None:
-        """Take up the last hunt of this target."""
-        if not (rows := self._run("SELECT id, seed, survey FROM hunts WHERE target = ? ORDER BY id DESC", target)):
+        """Take up the last hunt of this target. One that never got to an idea does not hide those before it."""
+        query = "SELECT id, seed, survey FROM hunts WHERE target = ? ORDER BY id IN (SELECT hunt FROM attempts), id"
+        if not (rows := self._run(query, target)):
             raise CounterpointError(f"This holds no hunt of {target}. Leave out --resume.", self._place)
-        self._target, (self._hunt, seed, survey) = target, rows[0]
+        self._target, (self._hunt, seed, survey) = target, rows[-1]
         with self._guarded():
             self.seed = int(seed)
         self.survey = self._load(Survey, survey) if survey else None

@@ -63,6 +63,8 @@ def survey(asker: Asker, ground: Ground) -> Survey | CounterpointError:
 def hypothesize(
     asker: Asker, ground: Ground, briefing: Briefing, memory: Memory, number: int
 ) -> Hypothesis | CounterpointError:
+    assignment = memory.attempts[number].assignment
+
     def read(reply: str) -> Hypothesis:
         found = parse(Hypothesis, reply)
         legality.vet_hypothesis(found, briefing.pack, briefing.faults, briefing.invariants)
@@ -73,11 +75,11 @@ def hypothesize(
         for suspect in found.suspects:
             asker.reader.excerpt(suspect)
         for old in memory.attempts.values():
-            if old.hypothesis and legality.repeats(found, old.hypothesis):
+            if old.hypothesis and legality.repeats(found, old.hypothesis, is_variant=assignment.kind == "variant"):
                 raise RepeatError(f"That repeats {old.hypothesis.name} ({old.status}). Give another idea.")
         return found
 
-    sections = {**briefing.sections, "Tried": history(memory), "Assignment": memory.attempts[number].assignment.text}
+    sections = {**briefing.sections, "Tried": history(memory), "Assignment": assignment.text}
     return asker.ask_for("strategy", number, f"{_STRATEGY}\n{answer_with(Hypothesis)}", sections, read)
 
 
@@ -117,7 +119,7 @@ class Reflection:
 
     def _keep(self, trial: Trial, test: str) -> None:
         if trial.status != "untested" or self._best.status == "untested":
-            self._best, self._test = trial, test.encode(errors="replace").decode()
+            self._best, self._test = trial, test
 
     def _learn(self, trial: Trial, test: str) -> None:
         if trial.build_error is None:

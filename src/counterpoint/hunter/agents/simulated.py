@@ -83,7 +83,9 @@ class Simulated(Ground):
             if self._out:
                 write_atomically(self._out / "scenarios" / f"{scenario.name}.json", test)
             is_new_cause = not {each.cause for each in new} <= {each.cause for each in before}
-            note = f"{new[0].invariant}: {new[0].summary}"
+            first = min(new, key=lambda each: each.invariant != scenario.expect)
+            surprise = "" if first.invariant == scenario.expect else ", which it did not expect"
+            note = f"{first.invariant}{surprise}: {first.summary}"
             return Trial(status="confirmed", note=note, findings=tuple(new), is_new_cause=is_new_cause)
         if outcome.hits and any(each.invariant == scenario.expect for each in result.findings):
             return Trial(status="known", note=f"It breaks {scenario.expect}, in a way that is reported already.")

@@ -41,9 +41,8 @@ class Tested(Ground):
             raise CounterpointError("There is no test in the reply. Only a test that runs is evidence.")
         given = _PATH.search(re.split(r"```|~~~", reply)[0])
         file_name = _FILE_NAMES[self._repository.language].format(name)
-        text = text.encode(errors="replace").decode()
         path = given[1].removeprefix("./") if given else self._repository.home_for(file_name, text)
-        return f"{path.encode(errors='replace').decode()}\n{text}"
+        return f"{path}\n{text}"
 
     def judge(self, test: str, hypothesis: Hypothesis | None, *, seed: int, seconds_max: float | None) -> Trial:
         path, _, text = test.partition("\n")
