@@ -53,7 +53,7 @@ func (r *run) Describe() any {
 	off, on := []bool{false, true}, []bool{true, false}
 	return object{
 		"pack":  "raft",
-		"nodes": []int{3, 3, 3, 3, 4, 5, 5, 2},
+		"nodes": []int{3, 3, 3, 3, 3, 4, 5, 5, 2, 1},
 		"faults": []string{
 			"drop", "duplicate", "reorder", "partition", "partition_one_way",
 			"crash", "restart", "crash_mid_step", "lose_unsynced",

@@ -1,6 +1,6 @@
-// The Ready loop, in three forms. "eager" runs it after each input. "batched" lets inputs gather. "async" leaves
-// storing and applying to two queues, as AsyncStorageWrites asks. What waits is woken by a message from the node to
-// itself, so the simulator decides how long it waits.
+// The Ready loop, in three forms. "eager" runs it after each input. "batched" lets inputs gather before each
+// Ready. "async" leaves storing and applying to two queues, as AsyncStorageWrites asks. What waits is woken by a
+// message from the node to itself, so the simulator decides how long it waits.
 
 package main
 
@@ -30,15 +30,15 @@ const readiesMax = 1000
 
 func (n *node) proceed() {
 	if n.Ready != "batched" {
-		n.drain()
+		n.drain(readiesMax)
 	} else if !n.isWaking && !n.isStopped() && n.raw.HasReady() {
 		n.isWaking = true
 		n.nudge(readyThread, 1)
 	}
 }
 
-func (n *node) drain() {
-	for count := 0; count < readiesMax && !n.isStopped() && n.raw.HasReady(); count++ {
+func (n *node) drain(readies int) {
+	for count := 0; count < readies && !n.isStopped() && n.raw.HasReady(); count++ {
 		ready := n.raw.Ready()
 		if n.Ready == "async" {
 			n.dispatch(ready)
@@ -115,7 +115,7 @@ func (n *node) wake(nudge int) {
 	switch nudge % threads {
 	case readyThread:
 		n.isWaking = false
-		n.drain()
+		n.drain(1)
 	case appendThread:
 		n.work(&n.appends, nudge/threads)
 	case applyThread:

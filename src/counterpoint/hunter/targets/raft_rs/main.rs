@@ -145,7 +145,7 @@ impl Adapter for Run {
         });
         json!({
             "pack": "raft",
-            "nodes": [3, 3, 3, 3, 4, 5, 5, 2],
+            "nodes": [3, 3, 3, 3, 3, 4, 5, 5, 2, 1],
             "faults": [
                 "drop", "duplicate", "reorder", "partition", "partition_one_way",
                 "crash", "restart", "crash_mid_step", "lose_unsynced",

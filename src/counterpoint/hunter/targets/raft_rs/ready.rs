@@ -1,6 +1,6 @@
-//! The Ready loop, in three forms. "eager" runs it after each input. "batched" lets inputs gather. "async" uses
-//! `advance_append_async`, and leaves syncing and applying to two queues. What waits is woken by a message from the
-//! node to itself, so the simulator decides how long it waits.
+//! The Ready loop, in three forms. "eager" runs it after each input. "batched" lets inputs gather before each
+//! Ready. "async" uses `advance_append_async`, and leaves syncing and applying to two queues. What waits is woken by a
+//! message from the node to itself, so the simulator decides how long it waits.
 
 use raft::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -33,7 +33,7 @@ pub enum Nudge {
 impl Step<'_> {
     pub fn proceed(&mut self) {
         if self.world.knobs.ready != Mode::Batched {
-            self.drain();
+            self.drain(READIES_MAX);
         } else if !self.node.is_waking && !self.is_stopped() && self.node.raw.has_ready() {
             self.node.is_waking = true;
             self.nudge(Nudge::Ready);
@@ -43,8 +43,8 @@ impl Step<'_> {
         }
     }
 
-    fn drain(&mut self) {
-        for _ in 0..READIES_MAX {
+    fn drain(&mut self, readies: usize) {
+        for _ in 0..readies {
             if self.is_stopped() || !self.node.raw.has_ready() {
                 return;
             }
@@ -170,7 +170,7 @@ impl Step<'_> {
         match nudge {
             Nudge::Ready => {
                 self.node.is_waking = false;
-                self.drain();
+                self.drain(1);
             }
             Nudge::Store(number) => self.sync_up_to(number),
             Nudge::Apply(index) => self.apply_up_to(index),
