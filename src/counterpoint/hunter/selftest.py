@@ -42,10 +42,11 @@ class SelfTestResult:
         return {**vars(self), "passed": self.passed, "checks": checks, "checked": list(self.checked)}
 
 
-def _calm_run(rig: Rig, number: int) -> Cluster:
+def _calm_run(rig: Rig, number: int, *, is_plain: bool = True) -> Cluster:
     """Messages in order, no faults, and no timeout but those that it takes to get going."""
     random = Random(number)
-    execution = Execution(rig, rig.draw_config(random, faulty=0), verbose=True)
+    config = rig.draw_config(random, faulty=0)
+    execution = Execution(rig, config._replace(knobs=rig.plain_knobs) if is_plain else config, verbose=True)
     heal(execution)
     scheduler = Scheduler(execution, random)
     scheduler.allow((), ambient=("requests",))
@@ -92,11 +93,13 @@ class Calm(Job[list[Check]]):
     def run(self, rig: Rig, is_late: IsLate) -> list[Check]:
         stalled = broken = None
         seen: set[str] = set()
-        for cluster in (_calm_run(rig, number) for number in range(_RUNS)):
+        for number in range(2 * _RUNS):
+            # At the edges of its knobs a library may have bugs that need no fault. Those are for the hunt to find.
+            cluster = _calm_run(rig, number, is_plain=number < _RUNS)
             invariants = {signature.invariant for signature in cluster.breaches}
-            if invariants - {Progress.name}:
+            if invariants - {Progress.name} and number < _RUNS:
                 broken = broken or _complaint(cluster)
-            if Progress.name in invariants or not _succeeded(cluster):
+            if Progress.name in invariants or not (_succeeded(cluster) or invariants):
                 stalled = stalled or _complaint(cluster)
             seen |= _reported(cluster)
         needed = {name for oracle in rig.oracles for name in oracle.needs}

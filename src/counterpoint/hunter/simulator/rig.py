@@ -23,6 +23,7 @@ class Rig:
         self.description = _pin(_describe(driver), self.pinned)
         self.pack = load_pack(self.description.pack)
         _check(self.description, self.pack)
+        self.plain_knobs = {name: values[0] for name, values in self.description.knobs.items()}
         self.faults = self.description.faults
         self.oracles = [oracle for oracle in self.pack.oracles if oracle.needs <= self.description.observes]
         self.grades = {oracle.name: oracle.grade for oracle in self.oracles} | {NoPanic.name: NoPanic.grade}
@@ -49,7 +50,7 @@ class Rig:
 
     def fit(self, config: Config) -> Config:
         """A stored configuration for this adapter, which may have other knobs than the one that it was drawn for."""
-        knobs = {name: config.knobs.get(name, values[0]) for name, values in self.description.knobs.items()}
+        knobs = {name: config.knobs.get(name, plain) for name, plain in self.plain_knobs.items()}
         used = {"twins"} if config.twins else set()
         used |= {CONDUCTS[config.conduct][0]} if config.conduct in CONDUCTS else set()
         if len(set(config.faulty) & set(range(config.nodes))) != len(config.faulty):

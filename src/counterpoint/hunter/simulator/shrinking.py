@@ -26,7 +26,7 @@ def size(rig: Rig, run: Run) -> tuple[int, ...]:
     """The one order. Every candidate that is taken is strictly smaller, so shrinking ends."""
     config = run.config
     oddities = sum((step.cut is not None) + (step.do in ("duplicate", "crash")) + _loses(step) for step in run.steps)
-    knobs = sum(value != rig.description.knobs[name][0] for name, value in config.knobs.items())
+    knobs = sum(value != rig.plain_knobs[name] for name, value in config.knobs.items())
     malice = len(config.faulty) + config.twins
     # A conduct comes first, since it hides the lies that matter inside the one step that heals.
     return (config.conduct != "honest", len(run.steps), config.nodes, oddities, knobs + malice)
@@ -151,7 +151,7 @@ class _Shrinker:
                     return
 
     def _reset_knobs(self) -> None:
-        plain = {name: values[0] for name, values in self._rig.description.knobs.items()}
+        plain = self._rig.plain_knobs
         for change in (plain, *({name: value} for name, value in plain.items())):
             if (knobs := self._best.run.config.knobs | change) != self._best.run.config.knobs:
                 self._consider(self._steps, self._best.run.config._replace(knobs=knobs), loosely=True)
