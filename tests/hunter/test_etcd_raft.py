@@ -10,7 +10,10 @@ from counterpoint import CounterpointError, hunt, replay, self_test
 from counterpoint.hunter.jobs import Batch
 from counterpoint.hunter.packs import load_pack
 from counterpoint.hunter.scenarios import load_scenario
+from counterpoint.hunter.simulator.execution import Execution
+from counterpoint.hunter.simulator.healing import heal
 from counterpoint.hunter.simulator.rig import Rig
+from counterpoint.hunter.simulator.steps import Config
 from counterpoint.hunter.targets import resolve
 
 OLD, NEW = "etcd-raft@v3.6.0", "etcd-raft@v3.7.0"
@@ -50,9 +53,27 @@ def test_the_stale_read_is_in_one_release_and_not_in_the_next(tmp_path):
 
 @pytest.mark.parametrize("ready", ["eager", "batched", "async"])
 def test_each_ready_loop_works_under_faults(ready):
-    harvest = search(NEW, 30, ready=ready)
+    harvest = search(NEW, 30, ready=ready, nodes=4, spares=1)
     assert all(harvest.tally.coverage[each] for each in ("elections", "writes ok", "reads ok", "snapshots", "restart"))
     assert broken(harvest) == set()
+
+
+@pytest.mark.parametrize(("lose", "expected"), [(0, []), (1, ["linearizable.stale_read"])])
+def test_lone_voter_reads_before_it_has_committed_in_its_term(lose, expected):
+    with closing(resolve(NEW).open()) as driver:
+        rig = Rig(driver)
+        execution = Execution(rig, rig.fit(Config(1, {"ready": "batched"})))
+        cluster, node = execution.cluster, execution.cluster.nodes[0]
+        heal(execution)
+        [write] = [each for each in cluster.operations.values() if each.status == "ok"]
+        execution.do("crash", node)
+        execution.do("restart", node, {"lose": lose})
+        execution.do("timer", node, {"name": "election"})
+        execution.do_with("deliver", cluster.links[0, 0][0])
+        execution.do("read", node, {"key": write.args["key"]})
+        heal(execution)
+    assert cluster.operations[write.number + 1].status == "ok"
+    assert list(map(str, cluster.breaches)) == expected
 
 
 def test_bugs_planted_in_a_copy_are_found(tmp_path):

@@ -120,6 +120,44 @@ def test_batched_append_is_acknowledged_beyond_the_log(driver, batches):
     assert ("no_lost_write" in script.broken()) == batches
 
 
+@pytest.mark.parametrize("requests", [False, True])
+def test_old_snapshot_answers_a_new_request_and_takes_the_log(driver, requests):
+    script = Script(driver, request_snapshot=True)
+    script.do("compact", 1)
+    script.deliver((1, 0))
+    assert script.execution.do_with("duplicate", script.cluster.links[0, 1][0])
+    late = script.cluster.links.pop((0, 1))
+    script.do("timer", 0, name="heartbeat")
+    script.deliver()
+    script.do("partition", peers=[0], other_peers=[2], one_way=False)
+    script.do("write", 0, key="x")
+    script.deliver((0, 1))
+    script.deliver((1, 0))
+    if requests:
+        script.do("compact", 1)
+    script.cluster.links[0, 1] = late
+    script.deliver((0, 1))
+    script.do("timer", 2, name="election")
+    script.deliver((2, 1), (1, 2))
+    assert ("no_lost_write" in script.broken()) == requests
+
+
+@pytest.mark.parametrize("lose", [0, 9])
+def test_lone_voter_leads_a_term_that_it_has_not_stored(driver, lose):
+    script = Script(driver, nodes=2, spares=1, ready="async")
+    script.do("add_learner", 0, peer=1)
+    heal(script.execution)
+    for unsynced in (0, lose):
+        script.do("crash", 0)
+        script.do("restart", 0, lose=unsynced)
+        script.deliver()
+        script.do("timer", 0, name="election")
+        script.do("write", 0, key="x")
+        script.deliver((0, 1), (1, 1), (1, 0))
+    heal(script.execution)
+    assert ("no_lost_write" in script.broken()) == bool(lose)
+
+
 def test_bugs_planted_in_a_copy_are_found(driver, tmp_path):
     copy = shutil.copytree(resolve(TARGET).source, tmp_path / "my raft")
     text = (copy / "src/raft.rs").read_text()
