@@ -78,8 +78,7 @@ def run(rig, script):
 )
 def test_patterns_show_what_each_level_of_postgresql_allows(rig, level, expected):
     judged = rig(isolation=level, expect="serializable")
-    hits = {each.expect for each in PATTERNS.values() if search(judged, 1, each).tally.hits}
-    assert hits >= expected and ("lost_update" in hits) == ("lost_update" in expected) and bool(hits) == bool(expected)
+    assert {each.expect for each in PATTERNS.values() if search(judged, 1, each).tally.hits} == expected
 
 
 @pytest.mark.parametrize("level", ["read uncommitted", "read committed", "repeatable read", "serializable"])
@@ -172,6 +171,12 @@ def test_user_who_may_not_create_a_schema_is_told_so(server, rig, url):
     server.do("CREATE ROLE guest LOGIN")
     with pytest.raises(CounterpointError, match="Grant the user CREATE"):
         rig(url.replace("tester", "guest"))
+
+
+def test_pooler_is_refused(rig, monkeypatch):
+    monkeypatch.setattr(psycopg.ConnectionInfo, "backend_pid", -1)  # A pooler makes one up.
+    with pytest.raises(CounterpointError, match="pooler"):
+        rig()
 
 
 def test_level_that_a_database_lacks_is_refused(rig, tmp_path):
