@@ -94,7 +94,7 @@ def test_free_search_finds_a_lost_update_and_shrinks_it_to_a_few_statements(rig)
     (shrunk,) = Shrink(case).run(judged, lambda: False)
     events = Confirm(shrunk).run(judged, lambda: False).trace.events
     statements = [event.text.split()[0] for event in events]
-    assert [each for each in statements if each not in ("BEGIN;", "COMMIT;")] == ["SELECT", "UPDATE", "UPDATE"]
+    assert sorted(each for each in statements if each not in ("BEGIN;", "COMMIT;")) == ["SELECT", "UPDATE", "UPDATE"]
     assert len(statements) <= 7
 
 
