@@ -26,6 +26,7 @@ bench-runtime: .venv/.development
 
 bench-hunt: .venv/.development
 	$(BIN)/python benchmarks/hunt.py
+	$(BIN)/python benchmarks/planted.py
 
 clean:
 	rm -rf .venv .tools

@@ -81,7 +81,7 @@ def main():
 
     print("\n| Workers | Steps a second |\n|--:|---:|")
     for jobs in sorted({1, 2, psutil.cpu_count()}):
-        result = hunt(TARGETS[1], seconds_max=SECONDS, jobs=jobs)
+        result = hunt(TARGETS[1], budget=SECONDS, jobs=jobs)
         print(f"| {jobs} | {round(result.steps / result.seconds, -2):,.0f} |", flush=True)
 
     sizes = {}
@@ -90,7 +90,7 @@ def main():
         if (tenth := int(10 * result.seconds / LONG_SECONDS)) not in sizes and tenth in (1, 9):
             sizes[tenth] = sum(each.memory_info().rss for each in (psutil.Process(), *processes())) / 1e6, result.steps
 
-    hunt(TARGETS[1], seconds_max=LONG_SECONDS, jobs=1, progress=measure)
+    hunt(TARGETS[1], budget=LONG_SECONDS, jobs=1, progress=measure)
     print("\nMemory:", ", ".join(f"{size:.0f} MB after {steps:,} steps" for size, steps in sizes.values()))
 
 

@@ -74,7 +74,7 @@ def hunt_command(
     out = out or default_folder(target)
     chosen = scenarios or (() if no_patterns else None)
     with progress_line(_progress_text) as progress:
-        result = hunt(target, seconds_max=budget, scenarios=chosen, knobs=knobs, out=out, progress=progress, **flags)
+        result = hunt(target, budget=budget, scenarios=chosen, knobs=knobs, out=out, progress=progress, **flags)
     say_json(result.to_json()) if as_json else show_hunt(result, out, show_phases=bool(scenarios))
     if result.unreplayed:
         warn(f"{', '.join(result.unreplayed)} did not replay, so the adapter is not deterministic. Try --self-test.")

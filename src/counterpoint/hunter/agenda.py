@@ -14,8 +14,9 @@ from counterpoint.hunter.jobs import Batch, Confirm, Follow, Harvest, Job, Shrin
 from counterpoint.hunter.simulator.parts import Signature
 from counterpoint.hunter.simulator.replay import Case
 
-_STEPS_PER_BATCH_WAITED = 15
-_BATCHES_WAITED_MAX = 16
+_WAIT_PER_STEP = 800
+_WAIT_STEPS_MAX = 200_000
+"""Waiting is counted in steps searched, since time would differ from machine to machine."""
 
 
 class Errand(NamedTuple):
@@ -41,12 +42,12 @@ class _Lead:
     sightings_then: int = 0
     length_then: int = 0
 
-    def is_due(self, batches: int) -> bool:
+    def is_due(self, steps: int) -> bool:
         if self.shortest is None:
             return False
         length, is_root = len(self.shortest.run.steps), self.shortest.root == self.shortest.breach
         if not self.attempts:
-            return batches - self.since >= min(length // _STEPS_PER_BATCH_WAITED, _BATCHES_WAITED_MAX)
+            return steps - self.since >= min((length - 15) * _WAIT_PER_STEP, _WAIT_STEPS_MAX)
         # Another start may shrink further, or have another cause.
         return length < 0.8 * self.length_then or self.sightings > (2 if is_root else 3) * self.sightings_then
 
@@ -61,7 +62,7 @@ class Agenda:
         self._shrunk: set[Signature] = set()
         self._started: deque[Batch] = deque()
         self._back: dict[int, Harvest] = {}
-        self._batches_read = 0
+        self._steps_read = 0
         self._balance = 0.0
         """The seconds spent on batches, less those spent on what can wait."""
 
@@ -100,12 +101,12 @@ class Agenda:
                 (self._urgent if is_first else self._later).append(Errand(Shrink(case, is_first)))
 
     def _read(self, harvest: Harvest) -> None:
-        self._batches_read += 1
+        self._steps_read += harvest.tally.steps
         for case in harvest.cases.values():
-            lead = self._leads.setdefault(trail_of(case), _Lead(case, self._batches_read))
+            lead = self._leads.setdefault(trail_of(case), _Lead(case, self._steps_read))
             lead.sightings += 1
             lead.shortest = min(lead.shortest or case, case, key=lambda each: len(each.run.steps))
-        self._take_up(lead for lead in self._leads.values() if lead.is_due(self._batches_read))
+        self._take_up(lead for lead in self._leads.values() if lead.is_due(self._steps_read))
 
     def _take_up_all(self) -> bool:
         return self._take_up(lead for lead in self._leads.values() if not lead.attempts)

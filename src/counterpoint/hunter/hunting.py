@@ -35,7 +35,7 @@ _GRACE_SECONDS = 5.0
 def hunt(
     target: StrPath,
     *,
-    seconds_max: float | None = None,
+    budget: float | None = None,
     runs_max: int | None = None,
     seed: int = 0,
     scenarios: Sequence[Scenario | StrPath] | None = None,
@@ -45,7 +45,7 @@ def hunt(
     out: StrPath | None = None,
     progress: Callable[[HuntResult], None] | None = None,
 ) -> HuntResult:
-    """Search a target for bugs, for 60 seconds unless a limit is given.
+    """Search a target for bugs, for `budget` seconds or `runs_max` runs, and by default for a minute.
 
     By default the runs mix free search with the pack's patterns. With `scenarios`, every run follows one of those, and
     with an empty list none does. With `runs_max` alone, the findings depend on the seed and on nothing else.
@@ -54,10 +54,10 @@ def hunt(
     with Hunt(target, knobs=knobs, jobs=jobs, cluster=cluster, out=out, progress=progress) as running:
         for given, scenario in zip(scenarios or (), loaded, strict=True):
             running.admit(scenario, None if isinstance(given, Scenario) else Place(str(given)))
-        if seconds_max is None and runs_max is None:
-            seconds_max = SECONDS_DEFAULT
+        if budget is None and runs_max is None:
+            budget = SECONDS_DEFAULT
         try:
-            running.search(None if scenarios is None else loaded, seconds_max=seconds_max, runs_max=runs_max, seed=seed)
+            running.search(None if scenarios is None else loaded, seconds_max=budget, runs_max=runs_max, seed=seed)
         except KeyboardInterrupt:
             running.interrupted = True
     return running.result()

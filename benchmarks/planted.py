@@ -1,0 +1,48 @@
+"""How long a hunt takes to each planted bug of the examples, with the bug's own pattern left out.
+
+The time is up to the first finding that is shrunk and has replayed. Prints a table of docs/performance.md.
+"""
+
+import os
+import statistics
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from counterpoint.evaluation.planted import planted_in
+from counterpoint.hunter.hunting import Hunt
+from counterpoint.hunter.scenarios import patterns
+from counterpoint.hunter.vetting import misfit
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+SEEDS, SECONDS_MAX = range(5), 60
+
+
+def stop_at_first(result):
+    if result.findings:
+        raise StopIteration
+
+
+def trial(adapter, bug, seed):
+    began = sum(os.times()[:4])  # A worker's processor time is in this, once it has ended.
+    with Hunt(adapter, knobs={"bug": bug}, jobs=1, progress=stop_at_first) as hunt, suppress(StopIteration):
+        fitting = [each for each in patterns(hunt.pack) if not misfit(each, hunt.pack, hunt.description)]
+        hunt.search([each for each in fitting if each.name != bug], directed=0.3, seconds_max=SECONDS_MAX, seed=seed)
+    return sum(os.times()[:4]) - began, hunt.result().findings[:1]
+
+
+if __name__ == "__main__":
+    print(
+        "| Example | Planted bug | Seeds that find it | Median seconds | Slowest | Steps |\n|---|---|--:|--:|--:|--:|"
+    )
+    for example in sys.argv[1:] or ("epaxos", "hotstuff", "bullshark"):
+        adapter = EXAMPLES / example / "adapter.py"
+        for bug in planted_in(adapter):
+            seconds, found = zip(*(trial(adapter, bug, seed) for seed in SEEDS), strict=True)
+            steps = [finding.steps for findings in found for finding in findings] or [0]
+            cells = [
+                f"{sum(map(bool, found))} of {len(SEEDS)}",
+                f"{statistics.median(seconds):.1f}",
+                f"{max(seconds):.1f}",
+            ]
+            print(f"| {example} | `{bug}` | {' | '.join(cells)} | {min(steps)}-{max(steps)} |", flush=True)
