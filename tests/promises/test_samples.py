@@ -1,0 +1,72 @@
+"""What a release stored opens, whole, in every later one. Add samples for a new version, and never change these."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from hunter.agents.scripts import scripted
+from support import ROOT, cli, program
+
+import counterpoint
+
+SAMPLES = Path(__file__).with_name("samples")
+RUN = "newsroom-f710a28b2c"
+
+
+def test_a_protocol():
+    result = counterpoint.check(SAMPLES / "protocol-1.py", reduce=False)
+    assert (result.verified, result.unreached) == (True, ())
+
+
+def test_a_topology():
+    topology = counterpoint.load_topology(SAMPLES / "topology-1.json")
+    assert json.loads(topology.dumps()) == json.loads((SAMPLES / "topology-1.json").read_text())
+
+
+def test_a_run_database_opens_with_its_log_and_goes_on(tmp_path):
+    db = shutil.copy(SAMPLES / "runs-1.db", tmp_path)
+    logged = cli("log", RUN, "--db", db).stdout.splitlines()
+    assert list(map(json.loads, logged)) == list(map(json.loads, (SAMPLES / "log-1.jsonl").read_text().splitlines()))
+    with counterpoint.open_run(RUN, db=db) as run:
+        assert [mail.payload for mail in run.agent("editor").next().messages] == ["My draft → 分区"]
+
+
+def test_a_log():
+    audit = counterpoint.audit(SAMPLES / "protocol-1.py", SAMPLES / "log-1.jsonl")
+    assert (audit.conforms, audit.steps) == (True, 4)
+
+
+def test_a_scenario_opens_and_still_finds_its_bug():
+    scenario = counterpoint.load_scenario(SAMPLES / "scenario-1.json")
+    assert json.loads(scenario.stored()) == json.loads((SAMPLES / "scenario-1.json").read_text())
+    assert counterpoint.hunt("pysyncobj@0.3.15", scenarios=[scenario], runs_max=3, jobs=1).scenarios[0].hits
+
+
+def test_a_replayed_finding():
+    result = counterpoint.replay(SAMPLES / "finding-replayed-1.json")
+    assert (result.summary, len(result.trace.events)) == ("n0 and n2 were both elected in term 1", 12)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_finding_replays_however_it_was_saved(tmp_path, encoding):
+    text = (SAMPLES / "finding-replayed-1.json").read_text().replace("\n", "\r\n")
+    (path := tmp_path / "ein Fund é.json").write_bytes(f"{text}\r\n\r\n".encode(encoding))
+    assert counterpoint.replay(path).reproduced
+
+
+def test_a_tested_finding():
+    program("bwrap")
+    finding, fixture = SAMPLES / "finding-tested-1.json", ROOT / "tests" / "hunter" / "fixtures" / "python"
+    assert [counterpoint.replay(finding, target=fixture / each).reproduced for each in ("buggy", "fixed")] == [
+        True,
+        False,
+    ]
+
+
+def test_a_hunt_memory_resumes_without_a_request(tmp_path):
+    memory = shutil.copy(SAMPLES / "memory-1.db", tmp_path)
+    options = {"memory": memory, "resume": True, "hypotheses_max": 1, "runs_max": 5, "jobs": 1}
+    result = counterpoint.hunt_with_model("pysyncobj@0.3.15", model=scripted(), **options)
+    assert ([each.status for each in result.attempts], result.usage.requests) == (["confirmed"], 3)
+    assert "one_leader_per_term" in {each.invariant for each in result.findings}
