@@ -67,7 +67,9 @@ HISTORIES = {
         .ask(1, "read")
         .at(1, ("result", 2, "ok", 1))
     ),
-    "no_panic.log_index_out_of_range": lambda bad: History().at(0, *[("panic", "index 7 out of range", "log.go:8")] * bad),
+    "no_panic.log_index_out_of_range": lambda bad: History().at(
+        0, *[("panic", "index 7 out of range", "log.go:8")] * bad
+    ),
 }
 
 
