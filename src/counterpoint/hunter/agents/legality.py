@@ -76,8 +76,8 @@ def repeats(new: Hypothesis, old: Hypothesis, *, is_variant: bool = False) -> bo
     )
     if (new.invariant, new.faults) != (old.invariant, old.faults) or (new.suspects and old.suspects and not overlap):
         return False
-    if is_variant:
-        pairs = zip_longest(*([action.what for action in each.actions] for each in (new, old)), fillvalue="")
-        return all(likeness(*pair) >= _SAME_WORDS for pair in pairs)
+    pairs = zip_longest(*([action.what for action in each.actions] for each in (new, old)), fillvalue="")
+    if is_variant and any(likeness(*pair) < _SAME_WORDS for pair in pairs):
+        return False
     texts = (" ".join([each.claim, *(action.what for action in each.actions)]) for each in (new, old))
     return likeness(*texts) >= (_SAME_WORDS_AT_SAME_LINES if overlap else _SAME_WORDS)

@@ -26,7 +26,8 @@ idea that was tried."""
 
 _TESTGEN = """\
 You are TestGen in a hunt for bugs. Test the hypothesis that you are given, and mend your test from what the judge says.
-Use no fault outside the fault model, and never force a failure: a false report is worse than none."""
+Use no fault outside the fault model, and never force a failure: a false report is worse than none.
+Make sure that the test really reaches the hypothesis's preconditions."""
 
 _REFUTER = """\
 You are the Refuter in a hunt for bugs. Another model wrote a test, which fails with a fault and passes without. Try to

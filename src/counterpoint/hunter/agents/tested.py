@@ -51,14 +51,15 @@ class Tested(Ground):
         if isinstance(verdict, Rejection):
             return _rejected(verdict)
         standing = [each for each in self._findings.values() if each.doubt is None or each.name == verdict.name]
-        if twin := next((each for each in standing if _likeness(each) == _likeness(verdict)), None):
+        if twin := next((each for each in standing if each.cause == verdict.cause), None):
             return Trial(status="known", note=f"It shows {twin.name} again.", build_error="")
         facts = {"Refutation": _UNREVIEWED}
         if hypothesis:
             facts["The model's hypothesis"] = f"{hypothesis.claim} It expects to break {hypothesis.invariant}."
             facts["The model suspects"] = ", ".join(map(str, hypothesis.suspects))
         pack = self.pack.name if self.pack else None
-        is_new_cause = all(each.cause != verdict.cause for each in standing)
+        # A variant often runs a few other lines to the same bug, and variants of that would crowd out the patterns.
+        is_new_cause = all(each.place != verdict.place for each in standing)
         finding = self._keep(replace(verdict, pack=pack, facts=(*verdict.facts, *facts.items())))
         return Trial(
             status="confirmed", note=finding.summary, findings=(finding,), is_new_cause=is_new_cause, build_error=""
@@ -80,15 +81,10 @@ class Tested(Ground):
         return self._findings[finding.name]
 
 
-def _likeness(finding: Finding) -> tuple[str, str | None]:
-    """Two bugs can begin at one line, such as that of a restart. They then part ways in what else they run."""
-    return finding.cause, dict(finding.facts).get("Runs part at")
-
-
 def _rejected(rejection: Rejection) -> Trial:
     note = f"{rejection.reason}: {rejection.message}"
     if rejection.reason == "passes":
-        advice = "If it does not do what the hypothesis says, mend it. If it does, the code is right: give up."
+        advice = "It may never reach the state that you meant: assert each precondition. If it does, give up."
         return Trial(
             status="held",
             note="The test passes with the fault on.",
