@@ -158,6 +158,14 @@ def test_lone_voter_leads_a_term_that_it_has_not_stored(driver, lose):
     assert ("no_lost_write" in script.broken()) == bool(lose)
 
 
+def test_the_last_voter_of_a_commit_group_stays(driver):
+    script = Script(driver, group_commit=True)
+    for peer in (1, 2):
+        script.do("remove", 0, peer=peer)
+        script.deliver()
+    assert script.cluster.nodes[0].state["voters"] == [0, 1]
+
+
 def test_bugs_planted_in_a_copy_are_found(driver, tmp_path):
     copy = shutil.copytree(resolve(TARGET).source, tmp_path / "my raft")
     text = (copy / "src/raft.rs").read_text()

@@ -9,6 +9,12 @@ use serde_json::Value;
 
 use crate::node::Step;
 use crate::wire::Status;
+use crate::Knobs;
+
+/// With group commit, an entry must reach both an odd and an even node.
+pub fn group(id: u64) -> u64 {
+    1 + id % 2
+}
 
 #[derive(Clone, Default, Deserialize, Serialize)]
 pub struct Machine {
@@ -45,11 +51,14 @@ impl Machine {
 
     /// Keeps to what etcd's raft, of which this is a port, asks of applications: an ID is never used again, and no
     /// voter is taken from a cluster of two. It also refuses a change that another has overtaken.
-    fn allows(&self, change: &ConfChangeSingle, reuse_ids: bool) -> bool {
-        let is_voter = self.members.voters.contains(&change.node_id);
+    fn allows(&self, change: &ConfChangeSingle, knobs: &Knobs) -> bool {
+        let (id, voters) = (change.node_id, &self.members.voters);
+        let is_voter = voters.contains(&id);
+        // Until the others hear that its removal is committed, they cannot commit without the last of a group.
+        let is_needed = knobs.group_commit && voters.iter().all(|&other| other == id || group(other) != group(id));
         match change.change_type {
-            ConfChangeType::RemoveNode => is_voter && self.members.voters.len() > 2,
-            _ => !is_voter && (reuse_ids || !self.removed.contains(&change.node_id)),
+            ConfChangeType::RemoveNode => is_voter && voters.len() > 2 && !is_needed,
+            _ => !is_voter && (knobs.reuse_ids || !self.removed.contains(&id)),
         }
     }
 }
@@ -114,7 +123,7 @@ impl Step<'_> {
                 }
             }
             Command::Change(change) => {
-                if change.changes.iter().all(|each| machine.allows(each, self.world.knobs.reuse_ids)) {
+                if change.changes.iter().all(|each| machine.allows(each, &self.world.knobs)) {
                     self.out.apply(entry.index, name);
                     self.change_members(&change);
                 } else {

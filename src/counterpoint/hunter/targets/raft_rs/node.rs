@@ -6,7 +6,7 @@ use std::mem::take;
 use raft::prelude::*;
 use raft::{SnapshotStatus, StateRole};
 
-use crate::machine::Command;
+use crate::machine::{group, Command};
 use crate::observe::Picture;
 use crate::ready::Unsynced;
 use crate::storage::Store;
@@ -176,10 +176,9 @@ impl Step<'_> {
         let _ = self.node.raw.propose_conf_change(vec![], change);
     }
 
-    /// With group commit, an entry must reach both an odd and an even node.
     pub fn assign_groups(&mut self) {
         if self.world.knobs.group_commit {
-            let groups: Vec<_> = (1..=self.world.size).map(|id| (id, 1 + id % 2)).collect();
+            let groups: Vec<_> = (1..=self.world.size).map(|id| (id, group(id))).collect();
             self.node.raw.raft.enable_group_commit(true);
             self.node.raw.raft.assign_commit_groups(&groups);
         }
