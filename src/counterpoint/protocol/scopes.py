@@ -3,8 +3,6 @@
 import ast
 from collections.abc import Iterable, Iterator
 
-COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
-
 
 def bindings(nodes: Iterable[ast.AST]) -> Iterator[ast.Name]:
     """Every place where these statements bind a name in their own scope."""
