@@ -25,6 +25,7 @@ BUGS = [  # A target, how its bug shows, and the patterns that were written from
     ("pysyncobj@0.3.15", "one_leader_per_term", {"restart_after_voting", "crash_while_voting"}),
     ("etcd-raft@v3.6.0", "linearizable.stale_read", {"retried_read"}),
 ]
+KNOBS = {"etcd-raft@v3.6.0": {"nodes": 3, "spares": 0}}  # A lone voter has a stale read of its own.
 
 
 def processes():
@@ -72,7 +73,7 @@ def main():
     print("\n| Target | Bug | Free search | Other patterns | All patterns |\n|---|---|---:|---:|---:|")
     pack = load_pack("raft")
     for target, signature, own in BUGS:
-        with Workers(resolve(target)) as workers:
+        with Workers(resolve(target, KNOBS.get(target))) as workers:
             description = workers.perform(Introduce())
             fitting = tuple(each for each in patterns(pack) if not misfit(each, pack, description))
             mixes = [(), tuple(each for each in fitting if each.name not in own), *[fitting] * bool(own)]
