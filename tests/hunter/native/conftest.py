@@ -1,4 +1,7 @@
 import shutil
+import subprocess
+import sys
+from functools import cache
 
 import pytest
 from support import ROOT, missing, program
@@ -9,6 +12,12 @@ from counterpoint.hunter.native.sandbox import Bubblewrap, find_sandbox
 
 FIXTURES = ROOT / "tests" / "hunter" / "fixtures"
 TOOLS = {"go": "go", "lock": "go", "rust": "cargo"}
+
+
+@cache
+def vyper_has_wheels():
+    dry_run = [sys.executable, "-m", "pip", "install", "--dry-run", "--only-binary", ":all:", "vyper>=0.4"]
+    return subprocess.run(dry_run, capture_output=True).returncode == 0
 
 
 @pytest.fixture(scope="session")
@@ -31,6 +40,8 @@ def fixture(bubblewrap):
     def find(name):
         if name in TOOLS:
             program(TOOLS[name])
+        if name == "contract" and not vyper_has_wheels():
+            missing("wheels of Vyper's dependencies for this Python")
         return FIXTURES / name, next(path for path in (FIXTURES / name).iterdir() if path.is_file())
 
     return find

@@ -154,15 +154,12 @@ def test_only_plain_requirements_reach_pip(tmp_path):
     assert requirements(tree) == ["a>=1,<2", "c[y]; python_version>'3'", "g==1", "i", "j", "pytest"]
 
 
-def test_the_manual_is_true(fixture, monkeypatch, capsys):
-    fixture("go")
+def test_the_manual_is_true(fixture, monkeypatch):
     page = (ROOT / "docs" / "confirming.md").read_text()
-    (console,), (test, script) = (re.findall(rf"(?s)```{kind}\n(.*?)```", page) for kind in ("console", "python"))
+    (console,), (test,) = (re.findall(rf"(?s)```{kind}\n(.*?)```", page) for kind in ("console", "python"))
     assert test in fixture("python")[1].read_text()
     assert [reason for reason in get_args(Reason) if f"`{reason}`" not in page] == []
     monkeypatch.chdir(ROOT)
-    exec(script, {})
-    assert "build-failed" in capsys.readouterr().out
     move, command, shown = console.split("\n", 2)
     monkeypatch.chdir(move.split()[-1])
     assert cli(*command.split()[2:]).stdout == shown

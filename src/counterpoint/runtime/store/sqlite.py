@@ -31,7 +31,9 @@ class Sqlite:
                     )
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.touch(mode=0o600)  # It holds the agents' mail, and the secret behind their tokens.
-            self._connection = sqlite3.connect(path, _BUSY_SECONDS_MAX, isolation_level=None, check_same_thread=False)
+            self._connection = sqlite3.connect(
+                path, timeout=_BUSY_SECONDS_MAX, isolation_level=None, check_same_thread=False
+            )
             # The rollback journal, since SQLite before 3.51.3 has a race in its write-ahead log with several writers.
             self._connection.executescript(
                 "PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = FULL; PRAGMA fullfsync = 1"
