@@ -23,7 +23,7 @@ PLAIN = {
 
 
 def by_signature(result):
-    return {each.name.split("-")[0]: each for each in result.findings}
+    return {each.name.split("-")[0]: each for each in sorted(result.findings, key=lambda each: -each.steps)}
 
 
 @pytest.mark.parametrize(("buggy", "fixed"), PUBLISHED)

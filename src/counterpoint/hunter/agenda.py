@@ -9,11 +9,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from counterpoint.hunter.causes import Trail, trail_of
+from counterpoint.hunter.causes import READABLE_STEPS, Trail, trail_of
 from counterpoint.hunter.jobs import Batch, Confirm, Follow, Harvest, Job, Shrink
 from counterpoint.hunter.simulator.parts import Signature
 from counterpoint.hunter.simulator.replay import Case
 
+_STARTS = 3
 _WAIT_PER_STEP = 800
 _WAIT_STEPS_MAX = 200_000
 """Waiting is counted in steps searched, since time would differ from machine to machine."""
@@ -34,8 +35,8 @@ class Errand(NamedTuple):
 class _Lead:
     """A short case shrinks faster and further than a long one, so a long one waits a while for a shorter."""
 
-    shortest: Case | None
-    """Since the last time that one was shrunk."""
+    shortest: list[Case]
+    """The few shortest since the last time that one was shrunk."""
     since: int
     sightings: int = 0
     attempts: int = 0
@@ -43,21 +44,26 @@ class _Lead:
     length_then: int = 0
 
     def is_due(self, steps: int) -> bool:
-        if self.shortest is None:
+        if not self.shortest:
             return False
-        length, is_root = len(self.shortest.run.steps), self.shortest.root == self.shortest.breach
+        length, is_root = len(self.shortest[0].run.steps), self.shortest[0].root == self.shortest[0].breach
         if not self.attempts:
             return steps - self.since >= min((length - 15) * _WAIT_PER_STEP, _WAIT_STEPS_MAX)
         # Another start may shrink further, or have another cause.
-        return length < 0.8 * self.length_then or self.sightings > (2 if is_root else 3) * self.sightings_then
+        return (
+            length < 0.8 * self.length_then
+            or self.sightings
+            > (2 if is_root or self.shortest[0].breach.grade == "internal" else 3) * self.sightings_then
+        )
 
 
 class Agenda:
     def __init__(self) -> None:
         self._batches: Iterator[Batch] = iter(())
         self._urgent: deque[Errand] = deque()
-        self._soon: deque[Errand] = deque()
-        self._later: deque[Errand] = deque()
+        self._later: list[Errand] = []
+        self._lengths: dict[Signature, int] = {}
+        """The shortest that each was shrunk to. It decides only the order of what is waiting."""
         self._leads: dict[Trail, _Lead] = {}
         self._shrunk: set[Signature] = set()
         self._started: deque[Batch] = deque()
@@ -75,18 +81,29 @@ class Agenda:
             self._take_up_all()
         if self._urgent or share_spent > 1:
             return self._urgent.popleft() if self._urgent else None
-        waiting = self._soon or self._later
+        waiting = self._later
         if not (waiting and self._balance > 0) and (batch := next(self._batches, None)):
             self._started.append(batch)
             return Errand(batch)
         if not waiting and not self._started and self._take_up_all():
             return self.next(share_spent=share_spent)
-        return waiting.popleft() if waiting else None
+        waiting.sort(key=self._priority)
+        return waiting.pop(0) if waiting else None
+
+    def _priority(self, errand: Errand) -> tuple[bool, bool, int]:
+        """First the broken rules that are still too long to read, then roots, and of each the cheapest."""
+        assert isinstance(errand.job, Shrink | Follow)
+        case = errand.job.case
+        is_long = case.breach.grade == "internal" and self._lengths.get(case.breach.signature, 0) > READABLE_STEPS
+        return not is_long, case.root != case.breach, len(case.run.steps)
 
     def hear(self, errand: Errand, result: Any, seconds: float) -> None:
         job, known = errand
         if not errand.is_urgent:
             self._balance = min(self._balance + (seconds if isinstance(job, Batch) else -seconds), 5.0)
+        for case in result or () if isinstance(job, Shrink) else ():
+            length = len(case.run.steps)
+            self._lengths[case.breach.signature] = min(length, self._lengths.get(case.breach.signature, length))
         if isinstance(job, Batch):
             self._back[id(job)] = result
             while self._started and id(self._started[0]) in self._back:
@@ -103,24 +120,23 @@ class Agenda:
     def _read(self, harvest: Harvest) -> None:
         self._steps_read += harvest.tally.steps
         for case in harvest.cases.values():
-            lead = self._leads.setdefault(trail_of(case), _Lead(case, self._steps_read))
+            lead = self._leads.setdefault(trail_of(case), _Lead([], self._steps_read))
             lead.sightings += 1
-            lead.shortest = min(lead.shortest or case, case, key=lambda each: len(each.run.steps))
+            lead.shortest = sorted([*lead.shortest, case], key=lambda each: len(each.run.steps))[:_STARTS]
         self._take_up(lead for lead in self._leads.values() if lead.is_due(self._steps_read))
 
     def _take_up_all(self) -> bool:
         return self._take_up(lead for lead in self._leads.values() if not lead.attempts)
 
     def _take_up(self, leads: Iterable[_Lead]) -> bool:
-        cases = [(lead.shortest, lead) for lead in leads if lead.shortest]
+        cases = [(lead.shortest[0], lead) for lead in leads if lead.shortest]
         for case, lead in sorted(cases, key=lambda pair: len(pair[0].run.steps)):
             signature, is_root = case.breach.signature, case.root == case.breach
             lead.attempts += 1
-            lead.shortest, lead.sightings_then, lead.length_then = None, lead.sightings, len(case.run.steps)
+            spares = tuple(lead.shortest[1:]) if case.breach.grade == "internal" else ()
+            lead.shortest, lead.sightings_then, lead.length_then = [], lead.sightings, len(case.run.steps)
             known = frozenset(self._leads) if is_root and lead.attempts % 3 == 1 else None
-            errand = Errand(Shrink(case, signature not in self._shrunk), known)
-            (
-                self._urgent if errand.is_urgent else self._soon if is_root or lead.length_then < 100 else self._later
-            ).append(errand)
+            errand = Errand(Shrink(case, signature not in self._shrunk, spares), known)
+            (self._urgent if errand.is_urgent else self._later).append(errand)
             self._shrunk.add(signature)
         return bool(cases)

@@ -8,6 +8,7 @@ from counterpoint.hunter.packs import Pack
 from counterpoint.hunter.simulator.parts import Signature
 from counterpoint.hunter.simulator.replay import Case
 
+READABLE_STEPS = 30
 _VARIANTS_MAX = 3
 
 
@@ -77,7 +78,7 @@ class Casebook:
 
     def chosen(self) -> dict[str, Choice]:
         """By name: each breach that starts a run's troubles, once for each least set of ingredients; then the plainest
-        harm that follows each of those; and then any other breach that would otherwise not be shown at all."""
+        harm that follows each of those; and then any other breach that would otherwise not be shown, or only at length."""
         order = sorted(self._cases, key=lambda entry: (len(entry.ingredients), _length(self._cases[entry])))
         kept: list[_Entry] = []
         for entry in (each for each in order if each.root == each.signature):
@@ -91,7 +92,8 @@ class Casebook:
         harms = [each for each in order if each.root != each.signature and self._cases[each].breach.grade == "harm"]
         kept += {entry.root: entry for entry in reversed(harms)}.values()
         for entry in order:
-            if all(each.signature != entry.signature for each in kept):
+            shown = [len(self._cases[each].run.steps) for each in kept if each.signature == entry.signature]
+            if not shown or len(self._cases[entry].run.steps) <= READABLE_STEPS < min(shown):
                 kept.append(entry)
         return {entry.name: Choice(self._cases[entry], _cause(entry, kept)) for entry in kept}
 

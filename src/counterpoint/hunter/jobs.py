@@ -7,7 +7,7 @@ from random import Random
 from typing import Any, Generic, TypeVar
 
 from counterpoint.errors import CounterpointError
-from counterpoint.hunter.causes import Trail, trail_of
+from counterpoint.hunter.causes import READABLE_STEPS, Trail, trail_of
 from counterpoint.hunter.scenarios import Scenario
 from counterpoint.hunter.simulator import director
 from counterpoint.hunter.simulator.execution import Execution
@@ -129,6 +129,8 @@ class Shrink(Job[list[Case] | None]):
     case: Case
     is_first: bool = False
     """The first sight of a breach is reported even if time runs out, as far as it was shrunk."""
+    spares: tuple[Case, ...] = ()
+    """Other starts for the same breach, in case this one gets stuck while it is still long."""
 
     def run(self, rig: Rig, is_late: IsLate) -> list[Case] | None:
         if self.case.breach.signature.invariant == Progress.name:
@@ -139,6 +141,9 @@ class Shrink(Job[list[Case] | None]):
             return None
         if is_late() and not self.is_first:
             return []
+        for spare in self.spares:
+            if len(case.run.steps) > READABLE_STEPS and not is_late():
+                case = min(case, shrink(rig, spare, is_late=is_late) or case, key=lambda each: len(each.run.steps))
         if case.root.signature == case.breach.signature or not (root := play(rig, case.run).case(case.root.signature)):
             return [case]
         return [case, shrink(rig, root, is_late=is_late) or root]
