@@ -25,7 +25,8 @@ BUGS = [  # A target, how its bug shows, and the patterns that were written from
     ("pysyncobj@0.3.15", "one_leader_per_term", {"restart_after_voting", "crash_while_voting"}),
     ("etcd-raft@v3.6.0", "linearizable.stale_read", {"retried_read"}),
 ]
-KNOBS = {"etcd-raft@v3.6.0": {"nodes": 3, "spares": 0}}  # A lone voter has a stale read of its own.
+CLEAN = {"nodes": 3, "spares": 0}  # In etcd's raft, a lone voter has a stale read of its own.
+KNOBS = {"etcd-raft@v3.6.0": CLEAN}
 
 
 def processes():
@@ -82,7 +83,7 @@ def main():
 
     print("\n| Workers | Steps a second |\n|--:|---:|")
     for jobs in sorted({1, 2, psutil.cpu_count()}):
-        result = hunt(TARGETS[1], budget=SECONDS, jobs=jobs)
+        result = hunt(TARGETS[1], budget=SECONDS, jobs=jobs, knobs=CLEAN)
         print(f"| {jobs} | {round(result.steps / result.seconds, -2):,.0f} |", flush=True)
 
     sizes = {}
@@ -91,7 +92,7 @@ def main():
         if (tenth := int(10 * result.seconds / LONG_SECONDS)) not in sizes and tenth in (1, 9):
             sizes[tenth] = sum(each.memory_info().rss for each in (psutil.Process(), *processes())) / 1e6, result.steps
 
-    hunt(TARGETS[1], budget=LONG_SECONDS, jobs=1, progress=measure)
+    hunt(TARGETS[1], budget=LONG_SECONDS, jobs=1, knobs=CLEAN, progress=measure)
     print("\nMemory:", ", ".join(f"{size:.0f} MB after {steps:,} steps" for size, steps in sizes.values()))
 
 

@@ -78,7 +78,7 @@ class Casebook:
 
     def chosen(self) -> dict[str, Choice]:
         """By name: each breach that starts a run's troubles, once for each least set of ingredients; then the plainest
-        harm that follows each of those; and then any other breach that would otherwise not be shown, or only at length."""
+        harm that follows each of those; then any other breach that would not be shown, or only at length."""
         order = sorted(self._cases, key=lambda entry: (len(entry.ingredients), _length(self._cases[entry])))
         kept: list[_Entry] = []
         for entry in (each for each in order if each.root == each.signature):

@@ -1,14 +1,18 @@
 """Make calls on an adapter: a Python object in this process, or a child process that speaks JSON lines."""
 
 import json
+import os
 import subprocess
+import sys
 import tempfile
 import traceback
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from counterpoint.errors import CounterpointError
 from counterpoint.hunter.adapter import Adapter, AdapterError
@@ -31,6 +35,10 @@ class Driver(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def at_work(self) -> AbstractContextManager[None]:
+        """Goes round each stretch of many calls."""
+        return nullcontext()
 
 
 class PythonDriver(Driver):
@@ -113,6 +121,26 @@ class ChildDriver(Driver):
         if len(replies) != len(calls) and (len(replies) > len(calls) or b'"panic"' not in line):
             raise self._failure(request, line)
         return replies
+
+    @contextmanager
+    def at_work(self) -> Iterator[None]:
+        """We and the child only take turns, and to wake an idle core costs more than a call. So both keep to the core
+        that the system has just chosen for us, and it may choose again for the next stretch."""
+        if sys.platform != "linux":
+            yield
+            return
+        allowed = os.sched_getaffinity(0)
+        self._keep_to({psutil.Process().cpu_num()})
+        try:
+            yield
+        finally:
+            self._keep_to(allowed)
+
+    def _keep_to(self, cores: set[int]) -> None:
+        with suppress(OSError, psutil.Error):
+            os.sched_setaffinity(0, cores)
+            for thread in psutil.Process(self._child.pid).threads():
+                os.sched_setaffinity(thread.id, cores)
 
     def _failure(self, request: str, line: bytes) -> AdapterError:
         if line:

@@ -54,7 +54,8 @@ class _Worker:
                 self._rig = Rig(self._driver, target.knobs)
                 gc.freeze()
                 gc.set_threshold(50_000)
-            answer = job.run(self._rig, lambda: time.monotonic() > deadline)
+            with self._rig.driver.at_work():
+                answer = job.run(self._rig, lambda: time.monotonic() > deadline)
         except CounterpointError as error:
             answer = error
         except Exception:
