@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from support import program
@@ -32,3 +33,5 @@ def pytest_configure():
     os.environ.update(OPENAI_AGENTS_DISABLE_TRACING="1", PYDANTIC_AI_NO_VERSION_CHECK="1", LANGSMITH_TRACING="false")
     for name in ("COUNTERPOINT_MODEL", "COUNTERPOINT_BASE_URL", "COUNTERPOINT_DB"):
         os.environ.pop(name, None)
+    # A shell's background job ignores Ctrl-C, and so would every command that a test starts and interrupts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
