@@ -101,7 +101,9 @@ class Noise(Adapter):
     def tell(self):
         random, some, ops = self.random, self.some, list(self.requests)[:3]
         number, block = random.randint(1, 3), random.choice("ABC")
-        if self.pack.name == "paxos":
+        if self.pack.name == "raft":
+            self.note("leads", random.randint(1, 30))
+        elif self.pack.name == "paxos":
             instance, deps = random.randint(1, 2), some([], [1], [2], None)
             value = {
                 "instance": instance,

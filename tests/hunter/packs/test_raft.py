@@ -46,6 +46,20 @@ HISTORIES = {
     "term_monotonic.forgotten": lambda bad: History().at(0, term=2).restart(0, term=0 if bad else 2),
     "one_vote_per_term": lambda bad: History().at(0, term=1, vote=1).at(0, term=1 if bad else 2, vote=2),
     "one_leader_per_term": lambda bad: elect(leader(), 1, 1 if bad else 2),
+    "one_leader_per_term.messages": lambda bad: (
+        History().at(0, ("note", "leads", 2)).at(1, ("note", "leads", 2 if bad else 1))
+    ),
+    "members_agree.differ": lambda bad: (
+        with_members()
+        .at(0, log=[REMOVE], commit=1, configured=1, voters=[0, 1])
+        .at(1, log=[REMOVE], commit=1, configured=1 if bad else 0)
+    ),
+    "members_agree.replaced": lambda bad: (
+        with_members()
+        .at(0, term=2, log=[C], commit=1)
+        .at(1, term=2, log=[REMOVE], configured=1, voters=[0, 1])
+        .at(1, log=(2, 2, []), commit=1, **{} if bad else {"configured": 0, "voters": [0, 1, 2]})
+    ),
     "log_matching.command": lambda bad: History().at(0, log=[A]).at(1, log=[B if bad else C]),
     "log_matching.prefix": lambda bad: History().at(0, log=[A, (3, "d")]).at(1, log=[C if bad else A, (3, "d")]),
     "commit_rule.older_term": lambda bad: leader(2, log=[A, C]).at(1, log=[A, C]).at(0, commit=1 if bad else 2),
@@ -133,6 +147,11 @@ def test_every_invariant_has_such_a_test():
 
 def test_what_a_node_stored_as_it_crashed_may_count_towards_a_majority():
     assert leader(log=[A]).at(1, cut=0).at(0, commit=1).broken == set()
+
+
+def test_a_leader_may_apply_a_change_before_its_own_copy_and_its_commit_index_are_stored():
+    history = elect(with_members(), 0, 1, log=[]).at(1, log=[ADD]).at(2, log=[ADD])
+    assert history.at(0, voters=[0, 3]).at(0, log=[ADD], commit=1).broken == set()
 
 
 @pytest.mark.parametrize(("holder", "broken"), [(1, set()), (2, {"commit_rule.no_majority"})])

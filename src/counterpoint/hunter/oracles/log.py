@@ -11,6 +11,7 @@ COMPACT = PackAction(
     phrase="compacts its log",
     is_rare=True,
     is_independent=True,
+    leaves_behind=True,
     plural="compactions",
 )
 

@@ -22,12 +22,16 @@ from counterpoint.hunter.workers.parent import IsLate
 _RUNS_PER_BATCH = 40
 _HEALING_SHARE, _LOSING_SHARE, _EARLY_LOSS_SHARE = 0.6, 0.3, 0.12
 """The shares of all runs that end by healing, that do so without a minority, and that lose it before their end."""
+_SILENCE_SHARE = 0.4
+"""The share of healings before which all messages are lost, so that the nodes must see by themselves what is amiss."""
 _GUIDED_SHARE = 0.5
 """The share of runs that go on from a start in the corpus."""
-_BRANCH_SHARE = 0.3
-"""How long they go on, as a share of a whole run."""
+_BRANCH_SHARES = (0.03, 0.15, 0.3, 0.5)
+"""How long they go on, as a share of a whole run. The shortest ask whether the cluster gets out of that situation."""
 _NEW_KNOB_SHARE = 0.2
 """The share of them in which one knob is drawn anew. The start then mostly leads to the same situation."""
+_FULL_SIZE = 3
+"""A run of fewer nodes is shorter."""
 _AHEAD, _AHEAD_MAX = 4, 1_024
 _ABANDONED_MAX = 5
 """After so many, a job leaves out its other runs. It can take seconds to tell that a node is stuck."""
@@ -98,8 +102,12 @@ class SearchResult:
             scheduler.run(steps)
         else:
             visits.watch(scheduler, steps)
+        if scheduler.is_stuck:
+            ending = _LOSING_SHARE
         if ending < _LOSING_SHARE:
-            scheduler.lose_minority()
+            scheduler.moves.lose_minority()
+        if ending < _HEALING_SHARE and scheduler.random.random() < _SILENCE_SHARE:
+            scheduler.moves.drop(scheduler.cluster.network.messages())
         finished = finish(scheduler.execution, heals=ending < _HEALING_SHARE)
         cluster, counts = scheduler.cluster, self.counts
         counts.runs += 1
@@ -130,12 +138,12 @@ class Batch:
         def run(number: int, random: Random) -> None:
             if self.starts and (start := self.starts[number]):
                 scheduler = Scheduler(_after(start, system, random), random, start.node)
-                found.search(scheduler, int(random.choice(system.run_lengths) * _BRANCH_SHARE), visits)
+                found.search(scheduler, int(random.choice(system.run_lengths) * random.choice(_BRANCH_SHARES)), visits)
                 return
             scenario = random.choice(self.scenarios) if self.scenarios and random.random() < self.directed else None
-            config = director.draw_config(system, scenario, random) if scenario else system.draw_config(random)
-            scheduler = Scheduler(Execution(system, config), random)
-            steps = random.choice(system.run_lengths)
+            execution = Execution(system, director.draw_config(system, scenario, random)) if scenario else None
+            scheduler = Scheduler(execution or _afresh(system, random), random)
+            steps = random.choice(system.run_lengths) * min(scheduler.cluster.config.nodes, _FULL_SIZE) // _FULL_SIZE
             if scenario:
                 found.counts.phases[scenario.name, director.Director(scheduler).play(scenario)] += 1
                 scheduler.allow_drawn()
@@ -147,6 +155,14 @@ class Batch:
         found.runs(system, _seeds(self.seed, self.numbers, is_late), run)
         found.visits = visits.numbered() if visits else []
         return found
+
+
+def _afresh(system: System, random: Random) -> Execution:
+    """A cluster that cannot spare a node shows less, so it is mostly drawn once more."""
+    execution = Execution(system, system.draw_config(random))
+    if len(execution.cluster.view.voting) < _FULL_SIZE <= max(system.description.nodes) and random.random() < 0.8:
+        return Execution(system, system.draw_config(random))
+    return execution
 
 
 def _after(start: Start, system: System, random: Random) -> Execution:

@@ -21,6 +21,10 @@ _SITUATIONS_MAX = 20_000
 _START_STEPS_MAX = 600
 _OLD_STEPS = 20
 """A message that has waited for so many steps makes another situation than a new one."""
+_FAMILY_SHIFT = 32
+
+_Situation = tuple[int, Hashable]
+"""A family, and a picture of that family."""
 
 
 class Start(NamedTuple):
@@ -45,14 +49,14 @@ def packed(schedule: Schedule) -> bytes:
 class Visits:
     """The situations that the runs of one job were in."""
 
-    runs: Counter[Hashable] = field(default_factory=Counter)
+    runs: Counter[_Situation] = field(default_factory=Counter)
     """How many were in each."""
-    starts: dict[Hashable, Start] = field(default_factory=dict)
+    starts: dict[_Situation, Start] = field(default_factory=dict)
     """The shortest way to each."""
 
     def watch(self, scheduler: Scheduler, steps: int) -> None:
         """Take so many steps. What follows a violation is no start, or a known bug would crowd out the rest."""
-        cluster, firsts = scheduler.cluster, dict[Hashable, tuple[int, int]]()
+        cluster, firsts = scheduler.cluster, dict[_Situation, tuple[int, int]]()
         for _ in scheduler.pauses(steps):
             if not cluster.violations and (length := len(cluster.steps)) <= _START_STEPS_MAX:
                 for situation, node in _situations(scheduler):
@@ -69,24 +73,23 @@ class Visits:
         return [(_number(situation), self.runs[situation], start) for situation, start in self.starts.items()]
 
 
-def _situations(scheduler: Scheduler) -> Iterator[tuple[Hashable, int]]:
-    """Each with its node: the pack's pictures of it, and the roughest of them with each type of storage call and of
-    message that waits there. Besides, the set of the roughest pictures of all nodes."""
+def _situations(scheduler: Scheduler) -> Iterator[tuple[_Situation, int]]:
+    """Each with its node. The families are: each of the pack's pictures of a node, and the roughest of them with a type
+    of storage call or of message that waits there."""
     cluster, old = scheduler.cluster, scheduler.execution.last_id - _OLD_STEPS
     each = cluster.view.situations()
     for node, pictures in enumerate(each):
-        for picture in pictures:
-            yield picture, node
+        for situation in enumerate(pictures, 1):
+            yield situation, node
         for call in cluster.nodes[node].pending:
-            yield (call.name.type, pictures[0]), node
+            yield (0, (call.name.type, pictures[0])), node
     for _, _, receiver, name, _, _ in scheduler.delays.waiting():
-        yield (name.type, name.origin < old, each[receiver][0]), receiver
-    yield frozenset(pictures[0] for pictures in each), 0
+        yield (0, (name.type, name.origin < old, each[receiver][0])), receiver
 
 
-def _number(situation: Hashable) -> int:
-    words = sorted(map(repr, situation)) if isinstance(situation, frozenset) else situation
-    return zlib.crc32(repr(words).encode())
+def _number(situation: _Situation) -> int:
+    family, picture = situation
+    return family << _FAMILY_SHIFT | zlib.crc32(repr(picture).encode())
 
 
 class Corpus:
@@ -95,28 +98,30 @@ class Corpus:
     def __init__(self) -> None:
         self.runs = 0
         """How many have been made for it. The next search numbers its runs from there, and so repeats none."""
-        self._situations: list[int] = []
+        self._families: dict[int, list[int]] = {}
         self._visits: dict[int, int] = {}
         self._starts: dict[int, Start] = {}
 
     def entries(self) -> Iterator[tuple[int, int, Start]]:
-        return ((each, self._visits[each], self._starts[each]) for each in self._situations)
+        return ((each, self._visits[each], self._starts[each]) for each in self._starts)
 
     def visit(self, situation: int, runs: int, start: Start) -> None:
         """A newer start replaces an older one unless it is much longer, so that the knobs keep changing."""
         if (known := self._starts.get(situation)) is None:
-            if len(self._situations) == _SITUATIONS_MAX:
+            if len(self._starts) == _SITUATIONS_MAX:
                 return
-            self._situations.append(situation)
+            self._families.setdefault(situation >> _FAMILY_SHIFT, []).append(situation)
         self._visits[situation] = self._visits.get(situation, 0) + runs
         if known is None or start.length <= known.length * 1.2:
             self._starts[situation] = start
 
     def pick(self, random: Random) -> Start | None:
-        """Mostly a rare situation with a short start. That counts as a visit, so one that leads nowhere fades."""
-        if not self._situations:
+        """Mostly a rare situation with a short start. That counts as a visit, so one that leads nowhere fades.
+        Each family gets the same share, or the one with the finest pictures would get all."""
+        if not self._families:
             return None
-        situation = min(random.choices(self._situations, k=_CANDIDATES), key=self._cost)
+        family = self._families[random.choice(sorted(self._families))]
+        situation = min(random.choices(family, k=_CANDIDATES), key=self._cost)
         self._visits[situation] += 1
         return self._starts[situation]
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence, Set
 from random import Random
 
-from counterpoint.hunter.simulator.cluster import Cluster
+from counterpoint.hunter.simulator.cluster import Cluster, Node
 from counterpoint.hunter.simulator.network import Link, Message
 
 _DELAY_RATES = (0.0, 0.02, 0.02, 0.06, 0.06, 0.15, 0.5)
@@ -22,6 +22,8 @@ class Delays:
         """Each with a receiver."""
         self.held_calls: set[tuple[str, int]] = set()
         """Types of storage call, each with a node."""
+        self.own_types: set[str] = set()
+        """Those of the storage calls so far, and of the messages that nodes have sent to themselves."""
         self._parked: list[Message] = []
         """Those of held types, which are off their links until the hold ends."""
         self.late: list[Message] = []
@@ -58,6 +60,17 @@ class Delays:
 
     def hold_type(self, type: str, receivers: Sequence[int]) -> None:
         self._held_types.update((type, each) for each in receivers)
+
+    def hold_own_work(self, node: Node) -> None:
+        """Hold some types of its storage calls and of what it sends itself, the later ones too."""
+        self.own_types.update(call.name.type for call in node.pending)
+        types = sorted(self.own_types)
+        for type in self._random.sample(types, min(len(types), self._random.choice((1, 1, 2, 4)))):
+            self.held_calls.add((type, node.number))
+            self._held_types.add((type, node.number))
+
+    def holds_calls_of(self, node: int) -> bool:
+        return any(each == node for _, each in self.held_calls)
 
     def end_a_hold(self) -> None:
         """That of the links, or of one type. So what was held together can come back in any order."""

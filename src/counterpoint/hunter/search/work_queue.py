@@ -66,6 +66,8 @@ class _BucketState:
     shrinks: int = 0
     hits_at_last_shrink: int = 0
     length_at_last_shrink: int = 0
+    common_faults: frozenset[str] | None = None
+    """Those that all its hits have had."""
 
     def is_due(self, steps: int) -> bool:
         if not self.starts:
@@ -223,6 +225,17 @@ class WorkQueue:
             state.hits += 1
             state.starts = sorted([*state.starts, example], key=lambda each: each.length)[:_STARTS]
         self._queue_shrinks([bucket for bucket, state in self._buckets.items() if state.is_due(self._steps_read)])
+        for bucket, example in sorted(found.examples.items(), key=lambda pair: len(pair[0].needs)):
+            if not (bucket.cause.detail or example.is_consequence or self._baseline.cover(bucket, example.symptoms)):
+                self._compare_faults(bucket, example)
+
+    def _compare_faults(self, bucket: Bucket, example: Counterexample) -> None:
+        """Where only faults tell bugs apart, a hit without one that all others had may be another bug."""
+        state, faults = self._buckets[bucket._replace(needs=frozenset())], bucket.needs - self._baseline.knobs
+        common = faults if state.common_faults is None else state.common_faults
+        state.common_faults = common & faults
+        if state.shrinks and not common <= faults:
+            self._queue(Task(Shrink(example)))
 
     def _queue_unshrunk(self) -> bool:
         self._queue_shrinks(buckets := [bucket for bucket, state in self._buckets.items() if not state.shrinks])

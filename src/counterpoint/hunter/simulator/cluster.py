@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from counterpoint.hunter.adapter import Description
@@ -214,15 +215,24 @@ class View(Observer):
     anomalies: Sequence[Anomaly] = ()
     triggers: ClassVar[tuple[str, ...] | None] = None
     """How the types of message begin by which bugs are told apart. By default all types count."""
-    events = 0
-    """Raise it when a node's situation has changed in a way that may not last, and a search looks at once."""
+
+    @cached_property
+    def voting(self) -> Sequence[Node]:
+        """The nodes that decide, on which a search spends most of its moves. Set it anew when the members change."""
+        return self.cluster.nodes
+
+    @cached_property
+    def events(self) -> list[Node]:
+        """Add a node when its situation has changed in a way that may not last. A search looks at once, may cut that
+        node off before others hear of it, and empties the list."""
+        return []
 
     def describe(self, node: Node, changes: Mapping[str, Any]) -> str:
         """Put observed fields with their new values into a few words, for a trace."""
         return ", ".join(f"{name} {str(value)[:80]}" for name, value in changes.items())
 
     def obstacle(self, tail: Sequence[Step]) -> Obstacle | None:
-        """At the end of a stall, whose last deliveries are `tail`. Without one, their types tell stalls apart."""
+        """At the end of a stall, whose last deliveries are `tail`. Without one, their faults tell stalls apart."""
         return None
 
     def describe_note(self, name: str, data: Any) -> str:

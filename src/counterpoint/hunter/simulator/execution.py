@@ -8,13 +8,12 @@ from counterpoint.hunter.adapter import WAIT_SECONDS_MAX, StuckError
 from counterpoint.hunter.adapter.drivers import Call
 from counterpoint.hunter.simulator.cluster import Cluster, Node, StorageCall
 from counterpoint.hunter.simulator.effects import Effects
-from counterpoint.hunter.simulator.network import Link, Message
+from counterpoint.hunter.simulator.network import Link, Message, new_tuple
 from counterpoint.hunter.simulator.steps import ON_MESSAGES, Config, Do, Step
 from counterpoint.hunter.simulator.system import System
 
 Calls = list[tuple[Node, Call]]
 
-_new = tuple.__new__  # Makes a named tuple in a third of the time.
 _BYZANTINE_COUNTERPART = {Do.DROP: "withhold", Do.DUPLICATE: "replay", Do.REWRITE: "rewrite"}
 
 
@@ -51,10 +50,12 @@ class Execution:
         slow: bool = False,
     ) -> bool:
         """Take a new step, and return whether it was possible. A request gets the next `op`."""
-        action = self.system.pack.actions.get(verb)
-        if action and action.is_request:
+        return self.take(self._new_step(verb, node, args, cut, slow))
+
+    def _new_step(self, verb: str, node: Node | None, args: dict[str, Any] | None, cut: int | None, slow: bool) -> Step:
+        if (action := self.system.pack.actions.get(verb)) and action.is_request:
             args = {**(args or {}), "op": self._last_op + 1}
-        return self.take(Step(self.last_id + 1, verb, node.number if node else None, args=args, cut=cut, slow=slow))
+        return new_tuple(Step, (self.last_id + 1, verb, node and node.number, None, None, args, cut, slow))
 
     def do_with(
         self,
@@ -69,21 +70,20 @@ class Execution:
     def do_with_call(self, verb: str, call: StorageCall, cut: int | None = None, slow: bool = False) -> bool:
         return self.take(Step(self.last_id + 1, verb, call.node, message=call.name, cut=cut, slow=slow))
 
-    def queue(self, verb: str, node: Node, args: dict[str, Any], slow: bool = False) -> None:
+    def queue(self, verb: str, node: Node, args: dict[str, Any], cut: int | None = None, slow: bool = False) -> None:
         """Like `do`, for a step whose outcome is not needed at once. See `queue_step`."""
-        action = self.system.pack.actions.get(verb)
-        if action and action.is_request:
-            args = {**args, "op": self._last_op + 1}
-        self.queue_step(_new(Step, (self.last_id + 1, verb, node.number, None, None, args, None, slow)))
+        self.queue_step(self._new_step(verb, node, args, cut, slow))
 
     def queue_delivery(self, message: Message, slow: bool = False) -> None:
         """For a message from `Network.take`, whose receiver is up."""
-        _, sender, receiver, name, body, _ = message
-        nodes = self.cluster.nodes
+        _, sender, receiver, name, _, _ = message
         self.last_id += 1
-        step = _new(Step, (self.last_id, Do.DELIVER, receiver, sender, name, None, None, slow))
-        call = ("deliver", {"node": receiver, "sender": nodes[sender].identity, "body": body})
-        self.queued.append((step, nodes[receiver], call, message))
+        step = new_tuple(Step, (self.last_id, Do.DELIVER, receiver, sender, name, None, None, slow))
+        self.queued.append((step, self.cluster.nodes[receiver], self._delivery(message), message))
+
+    def _delivery(self, message: Message) -> Call:
+        _, sender, receiver, _, body, _ = message
+        return "deliver", {"node": receiver, "sender": self.cluster.nodes[sender].identity, "body": body}
 
     def queue_step(self, step: Step) -> bool:
         """Like `take`. But a delivery, a timer, a wait or an independent action is only queued, since an exchange with
@@ -97,8 +97,7 @@ class Execution:
             if (at := self._position(step)) is None or not self._is_open(step, node, at):
                 return self.take(step)
             message = self._network.take((step.sender or 0, number), at)
-            call = ("deliver", {"node": number, "sender": cluster.nodes[message.sender].identity, "body": message.body})
-            self.queued.append((step, node, call, message))
+            self.queued.append((step, node, self._delivery(message), message))
         elif (in_time := self._in_time(step, self._clocks.get(node, node.clock))) is not None:
             self._clocks[node] = in_time[1]["now"]
             self.queued.append((step, node, in_time, None))
@@ -221,17 +220,15 @@ class Execution:
         link = (step.sender or 0, node.number)
         if (at := self._position(step)) is None or not self.may(step.do, sender := self.cluster.nodes[link[0]]):
             return None
-        body = self._network.links[link][at].body
+        message = self._network.links[link][at]
         if step.do == Do.REWRITE:
-            arguments = {"node": sender.number, "receiver": node.identity, "body": body, "seed": _args(step)["seed"]}
-            return [(sender, ("rewrite", arguments))] if sender.is_up else None
+            arguments = {"node": sender.number, "receiver": node.identity, "body": message.body}
+            return [(sender, ("rewrite", arguments | {"seed": _args(step)["seed"]}))] if sender.is_up else None
         if step.do != Do.DROP and not self._is_open(step, node, at):
             return None
         if step.do != Do.DUPLICATE:
             self._network.take(link, at)
-        if step.do == Do.DROP:
-            return []
-        return [(node, ("deliver", {"node": node.number, "sender": sender.identity, "body": body}))]
+        return [] if step.do == Do.DROP else [(node, self._delivery(message))]
 
     def _position(self, step: Step) -> int | None:
         """That of the step's message on its link."""

@@ -129,7 +129,7 @@ def _outcome(cluster: Cluster, record: Record) -> Iterator[str]:
         elif kind == "result" and (operation := cluster.operations.get(details[0])):
             yield from filter(None, [cluster.view.answer(operation, details[1], details[2] if details[2:] else None)])
         elif kind == "note":
-            yield cluster.view.describe_note(details[0], details[1] if details[1:] else None)
+            yield from filter(None, [cluster.view.describe_note(details[0], details[1] if details[1:] else None)])
         elif kind == "panic":
             yield f"panics: {details[0][:200]}"
         elif kind == "halt":

@@ -8,7 +8,8 @@ from counterpoint.hunter.simulator.steps import MessageName
 Link = tuple[int, int]
 """A sender and a receiver."""
 
-_new = tuple.__new__  # Makes a named tuple in a third of the time.
+new_tuple = tuple.__new__
+"""Makes a named tuple in a third of the time."""
 
 
 class Message(NamedTuple):
@@ -50,7 +51,9 @@ class Network:
                 ordinal = earlier.name.ordinal + 1
                 break
         self.sent += 1
-        queue.append(_new(Message, (self.sent, *link, _new(MessageName, (type, origin, ordinal)), body, text)))
+        queue.append(
+            new_tuple(Message, (self.sent, *link, new_tuple(MessageName, (type, origin, ordinal)), body, text))
+        )
 
     def take(self, link: Link, position: int) -> Message:
         queue = self._links[link]

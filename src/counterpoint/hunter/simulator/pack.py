@@ -32,6 +32,8 @@ class PackAction:
     """Only some runs use a rare action, and a finding says when it needs one."""
     is_independent: bool = False
     """It makes sense at any running node, whatever has happened there. A search then takes it faster."""
+    leaves_behind: bool = False
+    """A node that has missed what came before must then catch up in another way. A search does it while one is away."""
     plural: str = ""
     """What a hunt's coverage calls it. By default, its name with an s."""
 

@@ -19,7 +19,7 @@ class Symptom(NamedTuple):
     name: str
     detail: str = ""
     """For an internal rule or an anomaly, the message or the restart at which it happened. For a panic, the function.
-    For a stall, what the cluster is stuck in. Other harm comes long after its bug, and has none."""
+    For a stall, what the pack says that the cluster is stuck in. Other harm comes long after its bug, and has none."""
 
     def __str__(self) -> str:
         return f"{self.name} {self.detail}".strip()
@@ -55,8 +55,7 @@ def _symptom(cluster: Cluster, violation: Violation, healed_at: int) -> Symptom:
         tail = [step for step in cluster.steps[tail_of(cluster, healed_at) :] if step.do == Do.DELIVER]
         if obstacle := cluster.view.obstacle(tail):
             return Symptom(f"{Progress.name}.{obstacle.name}", obstacle.detail)
-        types = sorted({step.message.type for step in tail if step.message})
-        return Symptom(name, f"amid {', '.join(types)}" if types else "in silence")
+        return Symptom(name)
     if violation.signature.invariant == NoPanic.name:
         function = next((each for each, place in frames(violation.stack) if place == violation.place), "")
         if ".go:" in violation.place:  # The name of its package may be the module's major version.

@@ -42,8 +42,9 @@ class System:
         self.plain_knobs = {name: values[0] for name, values in self.description.knobs.items()}
         self.faults = self.description.faults
         self.independent_actions = {name for name in self.description.actions if self.pack.actions[name].is_independent}
-        self.run_lengths = [each * (2 if self.description.clock else 1) for each in self.pack.run_lengths]
+        self.slowness = 2 if self.description.clock else 1
         """With a clock, many steps only let time pass."""
+        self.run_lengths = [each * self.slowness for each in self.pack.run_lengths]
         self.oracles = [oracle for oracle in self.pack.oracles if oracle.needs <= self.description.observes]
         self.invariants = {NoPanic.name, *(oracle.name for oracle in self.oracles)}
         observers = [self.pack.view, *self.oracles]

@@ -1,7 +1,7 @@
 """The checks of the pack `raft`. A state has its node's whole log as `entries`, and `log` is its last change."""
 
 from counterpoint.hunter.adapter.python.exported.values import Value, distinct, first, join, last, starts_with
-from counterpoint.hunter.exporting.rules.common import crashed_midway, falls, forgotten, shown
+from counterpoint.hunter.exporting.rules.common import crashed_midway, falls, forgotten, notes_of, shown
 
 
 def entry_at(state: Value, index: Value) -> Value:
@@ -64,6 +64,14 @@ def one_leader_per_term(run: Value) -> Value:
     return None
 
 
+def one_leader_per_term_messages(run: Value) -> Value:
+    for note in notes_of(run, "leads"):
+        other = first([each for each in notes_of(run, "leads") if each.data == note.data])
+        if other.node != note.node:
+            return f"{other.name} and {note.name} both sent a leader's messages in term {note.data}"
+    return None
+
+
 def first_holder(run: Value, entry: Value, needs_previous: Value) -> Value:
     """The first state that wrote an entry of this index and term."""
     for state in run.states:
@@ -109,11 +117,19 @@ def commit_rule_older_term(run: Value) -> Value:
     return None
 
 
+def may_have_reached(run: Value, term: Value, index: Value, at: Value) -> bool:
+    """Whether some node had that term by then, and some node that index."""
+    states = [each for each in run.states if each.at <= at]
+    has_index = index == 0 or any(last_index(each) >= index for each in states if each.now.log is not None)
+    has_term = term == 0 or any(each.now.term >= term for each in states if each.now.term is not None)
+    return (has_index and has_term) or any(each.mid_step and each.at < at for each in run.crashes)
+
+
 def make_majority(run: Value, state: Value, backers: Value, term: Value, index: Value) -> bool:
     """Whether they do, of any voters that the node has had since that term and index."""
     own = [each for each in run.states if each.node == state.node and each.at <= state.at]
     changes = [each for each in own if each.before.voters and each.before.voters != each.now.voters]
-    since = [each for each in changes if each.now.term >= term and (index == 0 or last_index(each) >= index)]
+    since = [each for each in changes if may_have_reached(run, term, index, each.at)]
     for voters in [each.before.voters for each in since] + [voters_of(run, state)]:
         if 2 * len([each for each in voters if each in backers]) > len(voters):
             return True
@@ -343,6 +359,33 @@ def members_current_outsider(run: Value) -> Value:
         if is_settled and state.node not in state.now.voters:
             stood = f"{state.name} stood in term {state.now.term}"
             return f"{stood} and voted for itself, although it knew that it is no voter"
+    return None
+
+
+def settled_states(run: Value) -> Value:
+    """Those with a new commit index, no storage call under way, and members from a committed index."""
+    raised = [each for each in run.states if each.now.commit != each.before.commit and not each.is_storing]
+    return [each for each in raised if each.now.configured > 0 and each.now.configured <= each.now.commit]
+
+
+def has_replaced_members(run: Value, state: Value) -> bool:
+    index = state.now.configured
+    passing = [each for each in run.states if (each.before.commit or 0) < index and index <= each.now.commit]
+    other = first([each for each in passing if each.at <= state.at and entry_at(each, index) is not None])
+    return other is not None and not changes_of_members([entry_at(other, index)])
+
+
+def members_agree_replaced(run: Value) -> Value:
+    for state in [each for each in settled_states(run) if has_replaced_members(run, each)]:
+        return f"{state.name} has its members from index {state.now.configured}, where no change is committed"
+    return None
+
+
+def members_agree_differ(run: Value) -> Value:
+    for state in [each for each in settled_states(run) if not has_replaced_members(run, each)]:
+        other = first([each for each in settled_states(run) if each.now.configured == state.now.configured])
+        if distinct(other.now.voters) != distinct(state.now.voters):
+            return f"{state.name} and {other.name} have other voters after the change at index {state.now.configured}"
     return None
 
 

@@ -1,15 +1,12 @@
 """Raft's own rules (Ongaro and Ousterhout, 2014, figures 2 and 3). They break long before a client is harmed."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from counterpoint.hunter.oracles.monotonic import Monotonic
 from counterpoint.hunter.packs.raft.logs import Entry
-from counterpoint.hunter.packs.raft.view import RaftView
+from counterpoint.hunter.packs.raft.view import Before, RaftView
 from counterpoint.hunter.simulator.cluster import Cluster, Node, shown
 from counterpoint.hunter.simulator.oracle import Oracle
-
-Before = Mapping[str, Any]
 
 
 def _still_leads(node: Node, before: Before) -> bool:
@@ -43,6 +40,10 @@ class OneLeaderPerTerm(Oracle[RaftView]):
     """At most one node ever leads in a term."""
 
     name, grade, needs = "one_leader_per_term", "internal", frozenset({"term", "role"})
+
+    def noted(self, node: Node, name: str, data: Any) -> None:
+        if name == "leads" and (first := self.seen.setdefault((name, data), node)) is not node:
+            self.report(f"{first} and {node} both sent a leader's messages in term {data}", how="messages")
 
     def changed(self, node: Node, before: Before) -> None:
         term = node.state["term"]

@@ -1,21 +1,21 @@
 """The rules that make any two quorums meet: who is counted, and how the members change (Ongaro, 2014, chapter 4)."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from counterpoint.hunter.packs.raft.logs import Log
-from counterpoint.hunter.packs.raft.view import RaftView
-from counterpoint.hunter.simulator.cluster import Node
+from counterpoint.hunter.packs.raft.view import Before, RaftView
+from counterpoint.hunter.simulator.cluster import Cluster, Node
 from counterpoint.hunter.simulator.oracle import Oracle
 
-Before = Mapping[str, Any]
+
+def _is_change(command: int | str) -> bool:
+    return isinstance(command, str) and command.startswith("members")
 
 
 def _changes(log: Log, start: int, end: int) -> Iterator[int]:
     """The indexes from `start` to `end`, both included, that hold a change of members."""
     for index in range(max(start, log.first), min(end, log.last) + 1):
-        command = log.entries[index - log.first][1]
-        if isinstance(command, str) and command.startswith("members"):
+        if _is_change(log.entries[index - log.first][1]):
             yield index
 
 
@@ -36,8 +36,8 @@ class MatchIsHeld(Oracle[RaftView]):
                     self._judge(node, self.cluster.nodes[peer], "never_held")
 
     def _judge(self, leader: Node, follower: Node, how: str) -> None:
-        index, term = (leader.state.get("match") or {follower.number: 0})[follower.number], leader.state["term"]
-        log = self.view.logs[follower]
+        matches, term, log = leader.state.get("match"), leader.state["term"], self.view.logs[follower]
+        index = matches and matches[follower.number]
         if not (index and follower.is_up and follower.state.get("term") == term) or index < log.first:
             return
         if log.entries and log.entries[-1][0] > term:  # It has stored a later leader's entries before that term.
@@ -112,4 +112,30 @@ class MembersCurrent(Oracle[RaftView]):
             self.report(f"{stood} and voted for itself, although it knew that it is no voter", how="outsider")
 
 
-QUORUM_RULES = (ElectedByMajority, MatchIsHeld, OneChangeAtATime, MembersCurrent)
+class MembersAgree(Oracle[RaftView]):
+    """Nodes that follow the same committed entry have the same voters, and that entry is a change of members."""
+
+    name, grade, needs = "members_agree", "internal", frozenset({"commit", "log", "voters", "configured"})
+
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self._commands: dict[int, int | str] = {}
+        """What was first seen committed at each index."""
+
+    def changed(self, node: Node, before: Before) -> None:
+        state, log = node.state, self.view.logs[node]
+        if not state["commit"] or "commit" not in before:
+            return
+        commit, index = state["commit"], state["configured"]
+        for at in range(max((before["commit"] or 0) + 1, log.first), min(commit, log.last) + 1):
+            self._commands.setdefault(at, log.entries[at - log.first][1])
+        if node.pending or not 0 < index <= commit:  # In a storage call, it may be half way through a change.
+            return
+        voters, other = self.seen.setdefault(index, (state["voters"], node))
+        if not _is_change(self._commands.get(index, "members")):
+            self.report(f"{node} has its members from index {index}, where no change is committed", how="replaced")
+        elif set(voters) != set(state["voters"]):
+            self.report(f"{node} and {other} have other voters after the change at index {index}", how="differ")
+
+
+QUORUM_RULES = (ElectedByMajority, MatchIsHeld, OneChangeAtATime, MembersCurrent, MembersAgree)

@@ -1,6 +1,7 @@
 """What the nodes of a Raft cluster hold, as far as their adapter shows it."""
 
 from collections.abc import Hashable, Mapping, Sequence, Set
+from math import inf
 from typing import Any, NamedTuple
 
 from counterpoint.hunter.oracles.log import LogView
@@ -10,17 +11,24 @@ from counterpoint.hunter.packs.raft.situations import situations
 from counterpoint.hunter.simulator.cluster import Anomaly, Cluster, Node, Obstacle, Operation, traits_of
 from counterpoint.hunter.simulator.steps import Step
 
+Before = Mapping[str, Any]
+"""The old value of each field that has changed."""
+
 
 class _Former(NamedTuple):
-    """Voters that a node has given up, with its term and its last index at that time."""
+    """Voters that a node has given up, with the highest term and index that any node had shown by then.
+
+    Its own would not do: it may apply a change while its term and its entries are still being stored. But a majority
+    has stored whatever it was elected in or has committed, and has shown that unless it crashed in mid-step.
+    """
 
     voters: list[int]
-    term: int
-    last: int
+    term: float
+    last: float
 
 
 class RaftView(LogView):
-    needs = frozenset({"role", "log", "voters"})
+    needs = frozenset({"term", "role", "log", "voters"})
     triggers = ("vote", "pre_vote", "append", "heartbeat", "snapshot", "timeout_now", "read")
     counts = ("elections", "commits", "snapshots")
 
@@ -34,6 +42,8 @@ class RaftView(LogView):
         self.electorates: set[frozenset[int]] = set()
         """Each set of voters that any node has shown."""
         self._former: dict[Node, list[_Former]] = {node: [] for node in cluster.nodes}
+        self._top_term: float = 0
+        self._top_index: float = 0
 
     def booted(self, node: Node) -> None:
         super().booted(node)
@@ -41,31 +51,42 @@ class RaftView(LogView):
 
     def crashed(self, node: Node, mid_step: bool) -> None:
         self._dropped.crashed(node, mid_step)
+        if mid_step:
+            self._top_term = self._top_index = inf
 
     def restored(self, node: Node, index: int) -> None:
         super().restored(node, index)
         self.cluster.coverage["snapshots"] += bool(node.state)
         if index:
             self._dropped.have_snapshots.add(node)
-        self.events += 1
+        self.events.append(node)
 
     def acted(self, node: Node, name: str, args: Mapping[str, Any]) -> None:
         if name in ("add", "remove", "add_learner", "demote", "swap"):
             self.moved.update(value for key, value in args.items() if key.endswith("peer"))
+        if "peer" in args:
+            self.events.append(node)
 
-    def changed(self, node: Node, before: Mapping[str, Any]) -> None:
+    def changed(self, node: Node, before: Before) -> None:
         if "log" in before:
             first, start, entries = node.state["log"]
             if before["log"] is None or start + len(entries) <= self.logs[node].last:
                 committed = before.get("commit", node.state.get("commit")) or 0
                 self._dropped.updating(node, first, start + len(entries) - 1, committed)
-            self.events += self.logs[node].first != first
+            if self.logs[node].first != first:
+                self.events.append(node)
             self.logs[node].update(first, start, entries)
-        self.events += "role" in before or "voters" in before
+            self._top_index = max(self._top_index, start + len(entries) - 1)
+        if "term" in before:
+            self._top_term = max(self._top_term, node.state["term"])
+        if "voters" in before or ("role" in before and (before["role"] == "leader" or not self.is_follower(node))):
+            self.events.append(node)
         if before.get("voters"):
-            self._former[node].append(_Former(before["voters"], node.state.get("term", 0), self.logs[node].last))
+            self._former[node].append(_Former(before["voters"], self._top_term, self._top_index))
         if "voters" in before and node.state["voters"]:
-            self.electorates.add(frozenset(node.state["voters"]))
+            self.electorates.add(voters := frozenset(node.state["voters"]))
+            if all(each.state.get("commit", 0) <= node.state.get("commit", 0) for each in self.cluster.nodes):
+                self.voting = [each for each in self.cluster.nodes if each.number in voters] or self.voting
         if "role" in before and self.is_leader(node):
             self.cluster.coverage["elections"] += 1
             self._dropped.leaders[node.state.get("term", 0)] = node
@@ -83,6 +104,9 @@ class RaftView(LogView):
         for name in shown.keys() & {"match", "next"}:
             shown[name] = "/".join("-" if index is None else str(index) for index in shown[name])
         return ", ".join(filter(None, [changes.get("role"), super().describe(node, shown)]))
+
+    def describe_note(self, name: str, data: Any) -> str:
+        return "" if name == "leads" else super().describe_note(name, data)
 
     def voters(self, node: Node) -> list[int]:
         voters: list[int] = node.state.get("voters", [each.number for each in self.cluster.nodes])

@@ -70,7 +70,7 @@ func description() kit.Description {
 		},
 		Timers:             map[string]kit.Timer{"election": {}, "heartbeat": {Periodic: true, On: "leader"}},
 		Actions:            []string{"write", "read", "retry", "compact", "transfer", "add", "add_learner", "demote", "remove", "swap", "move"},
-		Observes:           []string{"term", "role", "vote", "commit", "log", "match", "next", "voters", "learners", "joint", "configured", "needed"},
+		Observes:           []string{"term", "role", "vote", "commit", "log", "match", "next", "voters", "learners", "joint", "configured", "needed", "leads"},
 		AnsweredEverywhere: []string{"write", "read"},
 		LeavesOut: []string{
 			"A removed ID that is added again, and a snapshot whose sending is never reported. The library forbids both.",

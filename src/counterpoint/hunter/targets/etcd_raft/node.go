@@ -29,6 +29,7 @@ type node struct {
 	batch      []Entry
 	bundle     []Single
 	changingIn uint64 // The term in which it has proposed a change that is not applied yet.
+	led        uint64 // The last term in which it has sent a leader's message.
 
 	ticks, overtime int // The last counts its ticks as a leader that has been removed.
 

@@ -51,7 +51,11 @@ func (n *node) Observe(show func(string, any)) {
 	show("role", n.standing.role)
 	show("match", n.standing.match)
 	show("next", n.standing.next)
-	show("voters", numbersOf(n.machine.Voters))
+	voters := n.machine.Voters
+	if n.Bootstrap && n.machine.Term == 1 { // Bootstrap adds them all at once, and a restart one by one.
+		voters = n.founders()
+	}
+	show("voters", numbersOf(voters))
 	show("learners", numbersOf(n.machine.Learners))
 	show("configured", n.machine.Configured)
 	var needed [][]int // A node that has stopped may still count for others, who then cannot spare a second one.

@@ -177,8 +177,12 @@ func (n *node) wake(thread, number int) {
 }
 
 func (n *node) send(message Message) {
-	to, text := get(message.To), ""
-	if get(message.Type) == pb.MsgSnap {
+	to, kind, text := get(message.To), get(message.Type), ""
+	if term := get(message.Term); term != n.led && (kind == pb.MsgApp || kind == pb.MsgHeartbeat || kind == pb.MsgSnap) {
+		n.led = term
+		n.out.Note("leads", term)
+	}
+	if kind == pb.MsgSnap {
 		n.sendings = append(n.sendings, sending{to, n.ticks + n.ReportDelay})
 		if n.Snapshots == "swapped" { // For the state as it is now, as etcd does.
 			snapshot := pointer(n.machine.snapshot())

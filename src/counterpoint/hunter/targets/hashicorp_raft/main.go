@@ -78,7 +78,7 @@ func description() kit.Description {
 		// A follower can take three of its timeouts to notice a silence, and a leader backs off for up to 10 seconds.
 		Clock:              &kit.Clock{Tick: 250 * time.Millisecond, Timeout: 4 * time.Second, Recovery: 30 * time.Second, On: "leader"},
 		Actions:            []string{"write", "read", "compact", "transfer", "add", "add_learner", "demote", "remove", "move", "shut_down"},
-		Observes:           []string{"term", "role", "vote", "commit", "log", "voters", "learners", "configured", "needed"},
+		Observes:           []string{"term", "role", "vote", "commit", "log", "voters", "learners", "configured", "needed", "leads"},
 		ApplyGaps:          true,
 		AnsweredEverywhere: []string{"write"},
 		LeavesOut: []string{

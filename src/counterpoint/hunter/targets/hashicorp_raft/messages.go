@@ -51,6 +51,10 @@ func (n *node) listensAt(address raft.ServerAddress) bool {
 func (n *node) timeout() time.Duration { return time.Duration(n.CallTimeout) * time.Millisecond }
 
 func (n *node) request(to raft.ServerAddress, kind string, body []byte, shown any) kit.Message {
+	if request, isLeaders := shown.(*raft.AppendEntriesRequest); isLeaders && request.Term != n.led {
+		n.led = request.Term
+		n.Note("leads", n.led)
+	}
 	return n.message(kind, append([]byte(to+" "), body...), shown)
 }
 

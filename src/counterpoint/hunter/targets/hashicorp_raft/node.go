@@ -25,6 +25,7 @@ type node struct {
 	snapshots *snapshotStore
 
 	settledTerm             uint64 // The last in which a barrier of its own has been applied.
+	led                     uint64 // The last in which it has sent a leader's message.
 	isRestoring, isStopping bool
 	vote                    vote
 	shownLog                shownLog

@@ -173,7 +173,7 @@ impl Adapter for Run {
             ],
             "observes": [
                 "term", "role", "vote", "commit", "log", "match", "next",
-                "voters", "learners", "joint", "configured", "needed",
+                "voters", "learners", "joint", "configured", "needed", "leads",
             ],
             "knobs": knobs,
         })

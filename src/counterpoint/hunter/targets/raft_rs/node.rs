@@ -23,6 +23,8 @@ pub struct Node {
     heard: BTreeSet<u64>,
     /// The peers that were sent a snapshot, which is not reported yet.
     pub snapshots: Vec<u64>,
+    /// The last term in which it has sent a leader's message.
+    pub led: u64,
     /// A batch of inputs is waiting for its Ready.
     pub is_waking: bool,
     is_throttled: bool,
@@ -53,6 +55,7 @@ impl Node {
             reads: Vec::new(),
             heard: BTreeSet::new(),
             snapshots: Vec::new(),
+            led: 0,
             is_waking: false,
             is_throttled: false,
             unsynced: VecDeque::new(),

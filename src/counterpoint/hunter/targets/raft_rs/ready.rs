@@ -2,6 +2,8 @@
 //! Ready. "async" uses `advance_append_async`, and leaves syncing and applying to two queues. What waits is woken by a
 //! message from the node to itself, so the simulator decides how long it waits.
 
+use std::mem::replace;
+
 use raft::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -215,6 +217,10 @@ impl Step<'_> {
         for message in messages {
             if message.get_msg_type() == MessageType::MsgSnapshot {
                 self.node.snapshots.push(message.to);
+            }
+            let is_leaders = matches!(kind_of(&message), "append" | "heartbeat" | "snapshot");
+            if is_leaders && replace(&mut self.node.led, message.term) != message.term {
+                self.out.note("leads", message.term);
             }
             let text = if self.world.verbose { spell(&message) } else { String::new() };
             self.out.send(message.to as usize - 1, kind_of(&message), self.world.messages.len(), &text);

@@ -301,7 +301,7 @@ func (c *cluster) call(node int, call object, s step) {
 	if stops {
 		c.stop(node, true)
 	} else {
-		c.observe(node, answer.State)
+		c.observe(node, answer.State, len(c.machines[node].calls) > 0)
 	}
 }
 

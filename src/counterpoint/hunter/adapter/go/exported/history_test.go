@@ -47,7 +47,7 @@ func (h *history) answer(node int, op, status, value any) {
 }
 
 // observe adds the node's whole state as it is "now" and as it was "before", if those differ.
-func (h *history) observe(node int, fields object) {
+func (h *history) observe(node int, fields object, isStoring bool) {
 	before := h.nodes[node]["state"].(object)
 	now := maps.Clone(before)
 	if maps.Copy(now, fields); maps.EqualFunc(now, before, equal) {
@@ -64,5 +64,5 @@ func (h *history) observe(node int, fields object) {
 		now["entries"] = entries
 	}
 	h.nodes[node]["state"] = now
-	h.add("states", node, object{"now": now, "before": before})
+	h.add("states", node, object{"now": now, "before": before, "is_storing": isStoring})
 }

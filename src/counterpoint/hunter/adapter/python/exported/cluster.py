@@ -214,7 +214,7 @@ class Cluster:
         if cut is not None or any(effect[0] == "halt" for effect in effects):
             self._stop(node, mid_step=True)
         else:
-            self.history.observe(node, reply.get("state") or {})
+            self.history.observe(node, reply.get("state") or {}, is_storing=bool(self._machines[node].calls))
 
     def _carry_out(self, node: int, kind: str, details: list[Any]) -> None:
         machine = self._machines[node]

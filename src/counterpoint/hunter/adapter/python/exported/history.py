@@ -34,7 +34,7 @@ class History:
             if request.args.op == op and not request.answered and status != "unknown" and self.run.nodes[node].honest:
                 request.answered, request.status, request.value = self._time, status, plain(value)
 
-    def observe(self, node: int, fields: Mapping[str, Any]) -> None:
+    def observe(self, node: int, fields: Mapping[str, Any], *, is_storing: bool) -> None:
         """Add the node's whole state as it is `now` and as it was `before`, if those differ."""
         before = self.run.nodes[node].state
         now: Value = Record(**vars(before) | vars(plain(fields)))
@@ -46,4 +46,4 @@ class History:
             now.entries = [entry for entry in before.entries or () if first <= entry.index < start]
             now.entries += [Record(index=at, term=each[0], command=each[1]) for at, each in enumerate(fresh, start)]
         self.run.nodes[node].state = now
-        self.add("states", node, now=now, before=before)
+        self.add("states", node, now=now, before=before, is_storing=is_storing)

@@ -292,7 +292,7 @@ impl Cluster {
         if cut.is_some() || effects.iter().any(|effect| effect[0] == "halt") {
             self.stop(node, true);
         } else {
-            self.history.observe(node, &reply["state"]);
+            self.history.observe(node, &reply["state"], !self.machines[node].calls.is_empty());
         }
     }
 

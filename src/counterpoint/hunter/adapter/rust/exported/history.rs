@@ -50,7 +50,7 @@ impl History {
     }
 
     /// Add the node's whole state as it is `now` and as it was `before`, if those differ.
-    pub fn observe(&mut self, node: usize, fields: &Value) {
+    pub fn observe(&mut self, node: usize, fields: &Value, is_storing: bool) {
         let before = &self.run["nodes"][node]["state"];
         if fields.as_object().into_iter().flatten().all(|(name, value)| before[name] == *value) {
             return;
@@ -65,7 +65,7 @@ impl History {
             let fresh = fresh.map(|(each, index)| json!({"index": index, "term": each[0], "command": each[1]}));
             now["entries"] = plus(&kept, &fresh.collect());
         }
-        let event = json!({"now": now, "before": before});
+        let event = json!({"now": now, "before": before, "is_storing": is_storing});
         self.node(node)["state"] = now;
         self.add("states", node, event);
     }
