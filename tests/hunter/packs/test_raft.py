@@ -154,6 +154,12 @@ def test_a_leader_may_apply_a_change_before_its_own_copy_and_its_commit_index_ar
     assert history.at(0, voters=[0, 3]).at(0, log=[ADD], commit=1).broken == set()
 
 
+@pytest.mark.parametrize(("log", "broken"), [([REMOVE, ADD], set()), ([A, ADD], {"commit_rule.no_majority"})])
+def test_between_two_changes_in_one_step_a_leader_may_have_been_the_only_voter(log, broken):
+    history = elect(with_members(), 0, 1, log=[])
+    assert history.at(0, log=log, commit=2, voters=[0, 1], configured=2).broken - {"one_change_at_a_time"} == broken
+
+
 @pytest.mark.parametrize(("holder", "broken"), [(1, set()), (2, {"commit_rule.no_majority"})])
 def test_a_node_that_was_removed_before_an_entry_came_does_not_count_for_it(holder, broken):
     history = elect(with_members(), 0, 1, log=[REMOVE]).at(1, log=[REMOVE]).at(0, commit=1, voters=[0, 1], configured=1)

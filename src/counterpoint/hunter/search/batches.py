@@ -137,7 +137,7 @@ class Batch:
 
         def run(number: int, random: Random) -> None:
             if self.starts and (start := self.starts[number]):
-                scheduler = Scheduler(_after(start, system, random), random, start.node)
+                scheduler = Scheduler(_after(start, system, random), random, start.node, start.waiting)
                 found.search(scheduler, int(random.choice(system.run_lengths) * random.choice(_BRANCH_SHARES)), visits)
                 return
             scenario = random.choice(self.scenarios) if self.scenarios and random.random() < self.directed else None

@@ -19,12 +19,10 @@ _CANDIDATES = 12
 """A start is the best of so many that are drawn."""
 _SITUATIONS_MAX = 20_000
 _START_STEPS_MAX = 600
-_OLD_STEPS = 20
-"""A message that has waited for so many steps makes another situation than a new one."""
 _FAMILY_SHIFT = 32
 
-_Situation = tuple[int, Hashable]
-"""A family, and a picture of that family."""
+_Situation = tuple[str, int, Hashable]
+"""What waits at a node if anything, which of the pack's pictures of it this is, and that picture."""
 
 
 class Start(NamedTuple):
@@ -35,6 +33,8 @@ class Start(NamedTuple):
     length: int
     node: int
     """The one that is then in the situation."""
+    waiting: str = ""
+    """The type of the message or storage call that waits there, if the situation has one."""
 
     def schedule(self) -> Schedule:
         config, steps = pickle.loads(zlib.decompress(self.packed))
@@ -57,39 +57,39 @@ class Visits:
     def watch(self, scheduler: Scheduler, steps: int) -> None:
         """Take so many steps. What follows a violation is no start, or a known bug would crowd out the rest."""
         cluster, firsts = scheduler.cluster, dict[_Situation, tuple[int, int]]()
+        seen = set[Hashable]()
         for _ in scheduler.pauses(steps):
             if not cluster.violations and (length := len(cluster.steps)) <= _START_STEPS_MAX:
-                for situation, node in _situations(scheduler):
-                    if situation not in firsts:
-                        firsts[situation] = length, node
+                for waiting, node, pictures in _standings(scheduler):
+                    if (waiting, pictures) not in seen:
+                        seen.add((waiting, pictures))
+                        for kind, picture in enumerate(pictures):
+                            firsts.setdefault((waiting, kind, picture), (length, node))
         self.runs.update(firsts.keys())
         known = self.starts
         if shorter := {key: at for key, at in firsts.items() if key not in known or at[0] < known[key].length}:
             schedule = packed(Schedule(cluster.config, tuple(cluster.steps[: max(shorter.values())[0]])))
-            known.update((situation, Start(schedule, *at)) for situation, at in shorter.items())
+            known.update((situation, Start(schedule, *at, situation[0])) for situation, at in shorter.items())
 
     def numbered(self) -> list[tuple[int, int, Start]]:
         """Each situation as a number that no process or release changes, with its runs and its start."""
         return [(_number(situation), self.runs[situation], start) for situation, start in self.starts.items()]
 
 
-def _situations(scheduler: Scheduler) -> Iterator[tuple[_Situation, int]]:
-    """Each with its node. The families are: each of the pack's pictures of a node, and the roughest of them with a type
-    of storage call or of message that waits there."""
-    cluster, old = scheduler.cluster, scheduler.execution.last_id - _OLD_STEPS
+def _standings(scheduler: Scheduler) -> list[tuple[str, int, tuple[Hashable, ...]]]:
+    """Each node with the pack's pictures of it: alone, and with each type of message or storage call that waits."""
+    cluster = scheduler.cluster
     each = cluster.view.situations()
-    for node, pictures in enumerate(each):
-        for situation in enumerate(pictures, 1):
-            yield situation, node
-        for call in cluster.nodes[node].pending:
-            yield (0, (call.name.type, pictures[0])), node
-    for _, _, receiver, name, _, _ in scheduler.delays.waiting():
-        yield (0, (name.type, name.origin < old, each[receiver][0])), receiver
+    waiting = {(message.name.type, message.receiver) for message in scheduler.delays.waiting()}
+    waiting.update((call.name.type, call.node) for node in cluster.nodes for call in node.pending)
+    waiting.update(("", node) for node in range(len(each)))
+    return [(type, node, tuple(each[node])) for type, node in sorted(waiting)]
 
 
 def _number(situation: _Situation) -> int:
-    family, picture = situation
-    return family << _FAMILY_SHIFT | zlib.crc32(repr(picture).encode())
+    """Its upper half is its family."""
+    waiting, kind, _ = situation
+    return zlib.crc32((waiting or str(kind)).encode()) << _FAMILY_SHIFT | zlib.crc32(repr(situation).encode())
 
 
 class Corpus:

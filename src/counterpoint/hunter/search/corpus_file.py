@@ -22,8 +22,8 @@ _NAME, _VERSION, _BYTES_MAX = "corpus.json", 1, 500_000_000
 class _Run(BaseModel, extra="forbid"):
     config: Config
     steps: tuple[Step, ...]
-    starts: list[tuple[int, NonNegativeInt, NonNegativeInt, NonNegativeInt]]
-    """For each situation: its number, how often it was visited, the length of its start, and its node."""
+    starts: list[tuple[int, NonNegativeInt, NonNegativeInt, NonNegativeInt, str]]
+    """For each situation: its number, how often it was visited, the length of its start, its node, and what waits."""
 
 
 class _Content(BaseModel, extra="forbid"):
@@ -57,18 +57,18 @@ def read_corpus(folder: Path, target: str, description: Description) -> Corpus:
         is_drawn = run.config.nodes in description.nodes and all(knobs[k] in v for k, v in description.knobs.items())
         if is_drawn and (not run.config.faulty or description.faults.issuperset(content.faults)):
             schedule = packed(Schedule(run.config._replace(knobs=knobs), run.steps))
-            for situation, visits, length, node in run.starts:
-                corpus.visit(situation, visits, Start(schedule, length, node))
+            for situation, visits, length, node, waiting in run.starts:
+                corpus.visit(situation, visits, Start(schedule, length, node, waiting))
     return corpus
 
 
 def write_corpus(folder: Path, corpus: Corpus, target: str, description: Description) -> None:
-    by_run: dict[bytes, list[tuple[int, int, int, int]]] = {}
+    by_run: dict[bytes, list[tuple[int, int, int, int, str]]] = {}
     for situation, visits, start in corpus.entries():
-        by_run.setdefault(start.packed, []).append((situation, visits, start.length, start.node))
+        by_run.setdefault(start.packed, []).append((situation, visits, start.length, start.node, start.waiting))
     schedules = []
     for schedule, starts in by_run.items():
-        config, steps = Start(schedule, max(length for _, _, length, _ in starts), 0).schedule()
+        config, steps = Start(schedule, max(length for _, _, length, _, _ in starts), 0).schedule()
         schedules.append({"config": config, "steps": steps, "starts": starts})
     about = {"target": target, "pack": description.pack, "faults": sorted(description.faults), "runs": corpus.runs}
     content = about | {"schedules": schedules}

@@ -1,6 +1,6 @@
 """Keep messages waiting. That is no fault: every target must survive it, and no step records it."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Set
 from random import Random
 
 from counterpoint.hunter.simulator.cluster import Cluster, Node
@@ -58,16 +58,17 @@ class Delays:
             self.late.append(message)
         return is_late
 
-    def hold_type(self, type: str, receivers: Sequence[int]) -> None:
-        self._held_types.update((type, each) for each in receivers)
+    def hold(self, holds: Set[tuple[str, int]]) -> None:
+        """Each is a node with a type, of message or of storage call."""
+        self.own_types.update(call.name.type for node in self._nodes for call in node.pending)
+        self._held_types |= holds
+        self.held_calls |= {each for each in holds if each[0] in self.own_types}
 
     def hold_own_work(self, node: Node) -> None:
         """Hold some types of its storage calls and of what it sends itself, the later ones too."""
-        self.own_types.update(call.name.type for call in node.pending)
-        types = sorted(self.own_types)
-        for type in self._random.sample(types, min(len(types), self._random.choice((1, 1, 2, 4)))):
-            self.held_calls.add((type, node.number))
-            self._held_types.add((type, node.number))
+        types = sorted(self.own_types.union(call.name.type for call in node.pending))
+        chosen = self._random.sample(types, min(len(types), self._random.choice((1, 1, 2, 4))))
+        self.hold({(type, node.number) for type in chosen})
 
     def holds_calls_of(self, node: int) -> bool:
         return any(each == node for _, each in self.held_calls)
@@ -76,9 +77,9 @@ class Delays:
         """That of the links, or of one type. So what was held together can come back in any order."""
         holds: list[Set[object]] = [self.held_links, *({each} for each in sorted(self._held_types | self.held_calls))]
         if holds := [each for each in holds if each]:
-            self._end(self._random.choice(holds))
+            self.end(self._random.choice(holds))
 
-    def _end(self, holds: Set[object]) -> None:
+    def end(self, holds: Set[object]) -> None:
         self.held_links, self._held_types = self.held_links - holds, self._held_types - holds
         self.held_calls -= holds
         parked, self._parked = self._parked, []
@@ -90,6 +91,6 @@ class Delays:
 
     def release(self) -> None:
         """Let every message go on."""
-        self._end(self.held_links | self._held_types | self.held_calls)
+        self.end(self.held_links | self._held_types | self.held_calls)
         while self.late:
             self._network.put_back(self.late.pop(self._random.randrange(len(self.late))))

@@ -12,6 +12,8 @@ from counterpoint.hunter.simulator.steps import Do
 
 _ERRANDS = (0, 1, 1, 2, 2, 3)
 """How many actions the others carry out during an absence."""
+_DETOURS = (1, 2, 3, 5)
+"""How many moves overtake a straggler."""
 _TICKS_TO_CATCH_UP = 3
 
 
@@ -65,6 +67,33 @@ class Revival(Episode):
         yield from self._tick_leader()
         yield from self._elect()
         yield from self._ask_leader(self._pack.probe or "")
+
+
+class Straggler(Episode):
+    """Keep one type of message or storage call from a node, while the cluster goes on with that node in it."""
+
+    def __init__(self, moves: Moves, actions: Sequence[str], node: Node, type: str) -> None:
+        super().__init__(moves, actions)
+        self._node, self._hold = node, {(type, node.number)}
+        moves.delays.hold(self._hold)
+
+    def _stages(self) -> Iterator[bool]:
+        moves, random = self._moves, self._random
+        for _ in range(random.choice(_DETOURS)):
+            moves.dwell_on(self._node)
+            if (roll := random.random()) < 0.3 or not self._actions:
+                moves.time_out(moves.pick(moves.lead if roll < 0.15 else None))
+                yield True
+            else:
+                yield from self._elect()
+                yield from self._ask_leader(random.choice(self._actions))
+            if random.random() < 0.3:
+                yield from self._tick_leader()
+        self.end()
+        yield True
+
+    def end(self) -> None:
+        self._moves.delays.end(self._hold)
 
 
 class Absence(Episode):

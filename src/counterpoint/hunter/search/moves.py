@@ -9,13 +9,14 @@ from counterpoint.hunter.search.delays import Delays
 from counterpoint.hunter.simulator.cluster import Node
 from counterpoint.hunter.simulator.execution import Execution
 from counterpoint.hunter.simulator.network import Message
+from counterpoint.hunter.simulator.pack import PackAction
 from counterpoint.hunter.simulator.steps import Do, waits_of
 
 _STORAGE_SPEEDS = ((0.1, 2.0), (0.3, 1.5), (0.3, 6.0), (0.8, 12.0))
 """The share of steps whose storage calls stay pending, and the weight of completing one."""
 _REQUEST_BURSTS = (1, 1, 1, 2, 3)
 """How many writes a client sends at once."""
-_SUBJECT_STEPS = 20
+_SUBJECT_STEPS = 30
 
 
 class Moves:
@@ -124,8 +125,16 @@ class Moves:
             self.execution.flush()
         node = node or self.pick(action.on)
         for _ in range(self.random.choice(_REQUEST_BURSTS) if name == pack.probe and action.is_independent else 1):
-            if node.is_up and (args := action.draw(self.cluster, node, self.random)) is not None:
+            if node.is_up and (args := self._draw(action, node)) is not None:
                 self._do(name, node, args)
+
+    def _draw(self, action: PackAction, node: Node) -> dict[str, Any] | None:
+        """An action on a peer is mostly on the subject."""
+        args = action.draw(self.cluster, node, self.random)
+        for _ in range(2 if args and len(self.cluster.steps) < self._subject_until else 0):
+            if args and "peer" in args and self._subject.number not in args.values():
+                args = action.draw(self.cluster, node, self.random)
+        return args
 
     def disturb_message(self, verb: str, *, byzantine: bool = False) -> None:
         links, nodes = self._network.links, self.cluster.nodes
@@ -181,11 +190,11 @@ class Moves:
         self.execution.flush()
         if (calls := [call for node in self.cluster.nodes for call in node.pending]) and self.random.random() < 0.5:
             call = self.random.choice(list({each.name.type: each for each in calls}.values()))
-            self.delays.held_calls.add((call.name.type, call.node))
+            self.delays.hold({(call.name.type, call.node)})
         elif by_type := {each.name.type: each for each in self._network.messages()}:
             message = self.random.choice(list(by_type.values()))
-            everyone = range(len(self.cluster.nodes))
-            self.delays.hold_type(message.name.type, everyone if self.random.random() < 0.3 else [message.receiver])
+            receivers = range(len(self.cluster.nodes)) if self.random.random() < 0.3 else [message.receiver]
+            self.delays.hold({(message.name.type, each) for each in receivers})
 
     def crash(self) -> None:
         node = self.pick(None)

@@ -12,7 +12,7 @@ from math import inf
 from operator import mul
 from random import Random
 
-from counterpoint.hunter.search.episodes import Absence, Episode, Revival
+from counterpoint.hunter.search.episodes import Absence, Episode, Revival, Straggler
 from counterpoint.hunter.search.moves import Moves
 from counterpoint.hunter.simulator.cluster import Node
 from counterpoint.hunter.simulator.execution import Execution
@@ -24,7 +24,7 @@ _Move = tuple[float, Callable[[], object]]
 """With its weight."""
 
 _FREQUENT_FAULTS = {*BYZANTINE_FAULTS, "reorder"}
-_BURST_MAX, _QUEUED_MAX, _PAUSE_STEPS = 6, 12, 12
+_BURST_MAX, _QUEUED_MAX, _PAUSE_STEPS = 6, 12, 16
 _EMPHASES = (0.2, 1.0, 1.0, 1.0, 4.0)
 """Each move's weight is multiplied by one of these, anew for each spell of a run."""
 _FAULT_RATES = (0.2, 0.6, 1.2)
@@ -34,6 +34,7 @@ _SPELL_STEPS = (30, 60, 120)
 _ABSENCE_WEIGHTS = (0.0, 1.0, 3.0, 8.0)
 _AMBUSH_RATES = (0.0, 0.1, 0.2, 0.4)
 """The share of the view's events that get a move at once, before anyone has heard of them."""
+_STRAGGLING_SHARE = 0.5
 _CALM_RATES = (0.85, 0.95, 0.99)
 """How seldom other moves disturb an episode."""
 _PATIENCES = (30, 50, 100)
@@ -51,7 +52,7 @@ class Scheduler:
     For a run that goes on from a start, `subject` is the node in a rare situation. It gets many of the first moves.
     """
 
-    def __init__(self, execution: Execution, random: Random, subject: int | None = None) -> None:
+    def __init__(self, execution: Execution, random: Random, subject: int | None = None, waiting: str = "") -> None:
         self.execution, self.cluster, self.random = execution, execution.cluster, random
         system, self._network = execution.system, execution.cluster.network
         self.moves = Moves(execution, random)
@@ -79,9 +80,9 @@ class Scheduler:
             self._episode = Revival(self.moves, ())
         if subject is not None:
             self.moves.dwell_on(node := self.cluster.nodes[subject])
-            if random.random() < 0.5:
-                self.moves.hold_type()
-            if self._ambush_rate and random.random() < 0.5:
+            if waiting and random.random() < 0.7:
+                self._episode = Straggler(self.moves, self._errands, node, waiting)
+            elif self._ambush_rate and random.random() < 0.5:
                 self._ambush(node)
 
     def allow_drawn(self) -> None:
@@ -97,6 +98,7 @@ class Scheduler:
         self._bounces = self._likes_bounces and "crash" in faults and "restart" in system.faults
         actions = {name: system.pack.actions[name] for name in system.description.actions}
         self._actions = [k for k, each in actions.items() if k in rare or (not each.is_rare and "requests" in common)]
+        self._errands = self._actions + [k for k in self._actions if k == system.pack.probe] * (len(self._actions) // 3)
         menu = [*self._moves_in_time(has_timeouts="timeouts" in common), *self._faults(faults)]
         for name in self._actions:
             rate = 1.0 if actions[name].is_rare else self._routine_rate
@@ -104,6 +106,7 @@ class Scheduler:
         if moves.slow_rate or ("holds" in common and any(node.pending for node in self.cluster.nodes)):
             menu.append((moves.completion_weight, partial(moves.end_storage_call, Do.COMPLETE)))
         has_holds = "holds" in common and bool(system.pack.messages)
+        self._straggles = has_holds and self.random.random() < _STRAGGLING_SHARE
         can_revive = has_holds and moves.lead and "commits" in self.cluster.view.counts
         self._patience = self.random.choice(_PATIENCES) * system.slowness if can_revive else inf
         self._episode, self._commit_at = None, self._time()
@@ -222,9 +225,7 @@ class Scheduler:
 
     def _begin_absence(self, node: Node) -> None:
         self._end_episode()
-        probe = self.execution.system.pack.probe
-        writes = [probe] * (len(self._actions) // 2) if probe in self._actions else []
-        self._episode = Absence(self.moves, [*self._actions, *writes], node)
+        self._episode = Absence(self.moves, self._errands, node)
 
     def _go_on(self, episode: Episode) -> None:
         """Its next stage mostly waits until messages and storage are at rest."""
@@ -256,7 +257,7 @@ class Scheduler:
             return bool(self.cluster.view.events) or self._deliver()
         if (cut := moves.cut()) is not None:
             return self.execution.do_with(Do.DELIVER, links[self.random.choice(ready)][0], cut=cut)
-        if self._bounces and self._bounce(links[self.random.choice(ready)][0]):
+        if (self._bounces or self._straggles) and self._single_out(links[self.random.choice(ready)][0]):
             return True
         take, queue = self._network.take, self.execution.queue_delivery
         for _ in range(1 + int(random() * _BURST_MAX)):
@@ -276,12 +277,19 @@ class Scheduler:
                     break
         return True
 
-    def _bounce(self, message: Message) -> bool:
-        """Deliver it and restart its receiver, to show what that did not store. Mostly done for rare types."""
-        self._type_counts[message.name.type] += 1
-        if self.random.random() * (2 + self._type_counts[message.name.type]) > 1:
+    def _single_out(self, message: Message) -> bool:
+        """Mostly for a rare type: let it straggle, or restart its receiver after it, to show what that did not store."""
+        type, node = message.name.type, self.cluster.nodes[message.receiver]
+        self._type_counts[type] += 1
+        if self.random.random() * (2 + self._type_counts[type]) > 1:
             return False
-        node = self.cluster.nodes[message.receiver]
-        if self.execution.do_with(Do.DELIVER, message) and self.execution.do(Do.CRASH, node):
-            self.moves.restart(node)
-        return True
+        if self._bounces and self.random.random() < 0.7:
+            if self.execution.do_with(Do.DELIVER, message) and self.execution.do(Do.CRASH, node):
+                self.moves.restart(node)
+            return True
+        is_rare = self.random.random() * self._type_counts.total() > 8 * self._type_counts[type]
+        if is_rare and self._straggles and self._commits:
+            self._end_episode()
+            self._episode = Straggler(self.moves, self._errands, node, type)
+            return True
+        return False

@@ -125,9 +125,19 @@ def may_have_reached(run: Value, term: Value, index: Value, at: Value) -> bool:
     return (has_index and has_term) or any(each.mid_step and each.at < at for each in run.crashes)
 
 
+def skips_a_change(state: Value) -> bool:
+    """Then the node has had voters that it never showed."""
+    if state.before.configured is None:
+        return False
+    between = [entry_at(state, index) for index in range(state.before.configured + 1, state.now.configured)]
+    return any(each is None or starts_with(each.command, "members") for each in between)
+
+
 def make_majority(run: Value, state: Value, backers: Value, term: Value, index: Value) -> bool:
     """Whether they do, of any voters that the node has had since that term and index."""
     own = [each for each in run.states if each.node == state.node and each.at <= state.at]
+    if any(may_have_reached(run, term, index, each.at) for each in own if skips_a_change(each)):
+        return True
     changes = [each for each in own if each.before.voters and each.before.voters != each.now.voters]
     since = [each for each in changes if may_have_reached(run, term, index, each.at)]
     for voters in [each.before.voters for each in since] + [voters_of(run, state)]:

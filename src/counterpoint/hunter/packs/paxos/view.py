@@ -50,6 +50,7 @@ class _Acceptor:
 
 
 class PaxosView(LogView):
+    needs = frozenset({"leader"})
     counts = ("commits", "promises", "recovered_values")
 
     def __init__(self, cluster: Cluster) -> None:
@@ -73,6 +74,9 @@ class PaxosView(LogView):
     def restored(self, node: Node, index: int) -> None:
         super().restored(node, index)
         self.acceptors[node].committed.update(each for each in self.agreed if each <= index)
+
+    def changed(self, node: Node, before: Mapping[str, Any]) -> None:
+        self.events.append(node)
 
     def noted(self, node: Node, name: str, data: Any) -> None:
         acceptor, coverage = self.acceptors[node], self.cluster.coverage

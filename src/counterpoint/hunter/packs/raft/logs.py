@@ -6,6 +6,11 @@ Entry = tuple[int, int | str]
 """A term and a command."""
 
 
+def is_change(command: int | str) -> bool:
+    """Of members."""
+    return isinstance(command, str) and command.startswith("members")
+
+
 class Log:
     """The entries from `first` on. Those before were compacted, which is not the same as lost."""
 

@@ -2,20 +2,16 @@
 
 from collections.abc import Iterator
 
-from counterpoint.hunter.packs.raft.logs import Log
+from counterpoint.hunter.packs.raft.logs import Log, is_change
 from counterpoint.hunter.packs.raft.view import Before, RaftView
 from counterpoint.hunter.simulator.cluster import Cluster, Node
 from counterpoint.hunter.simulator.oracle import Oracle
 
 
-def _is_change(command: int | str) -> bool:
-    return isinstance(command, str) and command.startswith("members")
-
-
 def _changes(log: Log, start: int, end: int) -> Iterator[int]:
     """The indexes from `start` to `end`, both included, that hold a change of members."""
     for index in range(max(start, log.first), min(end, log.last) + 1):
-        if _is_change(log.entries[index - log.first][1]):
+        if is_change(log.entries[index - log.first][1]):
             yield index
 
 
@@ -132,7 +128,7 @@ class MembersAgree(Oracle[RaftView]):
         if node.pending or not 0 < index <= commit:  # In a storage call, it may be half way through a change.
             return
         voters, other = self.seen.setdefault(index, (state["voters"], node))
-        if not _is_change(self._commands.get(index, "members")):
+        if not is_change(self._commands.get(index, "members")):
             self.report(f"{node} has its members from index {index}, where no change is committed", how="replaced")
         elif set(voters) != set(state["voters"]):
             self.report(f"{node} and {other} have other voters after the change at index {index}", how="differ")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from counterpoint.hunter.oracles.log import LogView
 from counterpoint.hunter.packs.raft import diagnosis
-from counterpoint.hunter.packs.raft.logs import Log
+from counterpoint.hunter.packs.raft.logs import Log, is_change
 from counterpoint.hunter.packs.raft.situations import situations
 from counterpoint.hunter.simulator.cluster import Anomaly, Cluster, Node, Obstacle, Operation, traits_of
 from counterpoint.hunter.simulator.steps import Step
@@ -22,13 +22,14 @@ class _Former(NamedTuple):
     has stored whatever it was elected in or has committed, and has shown that unless it crashed in mid-step.
     """
 
-    voters: list[int]
+    voters: list[int] | None
+    """`None` for those between two changes in one step, which were never shown."""
     term: float
     last: float
 
 
 class RaftView(LogView):
-    needs = frozenset({"term", "role", "log", "voters"})
+    needs = frozenset({"term", "role", "log", "voters", "configured"})
     triggers = ("vote", "pre_vote", "append", "heartbeat", "snapshot", "timeout_now", "read")
     counts = ("elections", "commits", "snapshots")
 
@@ -83,6 +84,8 @@ class RaftView(LogView):
             self.events.append(node)
         if before.get("voters"):
             self._former[node].append(_Former(before["voters"], self._top_term, self._top_index))
+        if before.get("configured") is not None and self._skips_a_change(node, before["configured"]):
+            self._former[node].append(_Former(None, self._top_term, self._top_index))
         if "voters" in before and node.state["voters"]:
             self.electorates.add(voters := frozenset(node.state["voters"]))
             if all(each.state.get("commit", 0) <= node.state.get("commit", 0) for each in self.cluster.nodes):
@@ -90,6 +93,10 @@ class RaftView(LogView):
         if "role" in before and self.is_leader(node):
             self.cluster.coverage["elections"] += 1
             self._dropped.leaders[node.state.get("term", 0)] = node
+
+    def _skips_a_change(self, node: Node, old: int) -> bool:
+        between = map(self.logs[node].at, range(old + 1, node.state["configured"]))
+        return any(entry is None or is_change(entry[1]) for entry in between)
 
     def obstacle(self, tail: Sequence[Step]) -> Obstacle | None:
         return diagnosis.obstacle(self.cluster, self.logs, tail)
@@ -116,7 +123,8 @@ class RaftView(LogView):
         """Whether they do, of any voters that the node has had since that term and index. Libraries differ on when a
         change of members takes effect."""
         former = (each.voters for each in self._former[node] if each.term >= term and each.last >= index)
-        return any(2 * sum(voter in backers for voter in each) > len(each) for each in (self.voters(node), *former))
+        electorates = (self.voters(node), *former)
+        return any(each is None or 2 * len(backers & set(each)) > len(each) for each in electorates)
 
     def members(self, operation: Operation) -> list[Node]:
         """Those on whom the nodes that have applied the most agree."""

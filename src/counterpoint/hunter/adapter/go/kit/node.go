@@ -93,10 +93,19 @@ func (n *Node) observe() {
 }
 
 func (n *Node) show(name string, value any) {
-	if old, isKnown := n.shown[name]; !isKnown || !reflect.DeepEqual(old, value) {
+	if old, isKnown := n.shown[name]; !isKnown || !areEqual(old, value) {
 		n.shown[name] = value
 		n.state = appendJSON(append(appendJSON(comma(n.state), name), ':'), value)
 	}
+}
+
+// areEqual spares the commonest fields the cost of reflection.
+func areEqual(old, value any) bool {
+	switch value.(type) {
+	case nil, bool, int, uint64, string:
+		return old == value
+	}
+	return reflect.DeepEqual(old, value)
 }
 
 // as gives the process, which the description says has the methods of T.
