@@ -57,6 +57,12 @@ def flags_of(name):
     return {"crashes": crashes, "strict": "--strict" in arguments, "timeouts": "--no-timeouts" not in arguments}
 
 
+def edit(path, old, new):
+    text = Path(path).read_text()
+    assert text.count(old) == 1
+    Path(path).write_text(text.replace(old, new))
+
+
 def cli(*words, **options):
     """Run the command in this process. A traceback fails the test."""
     return CliRunner().invoke(command, [str(word) for word in words], catch_exceptions=False, **options)

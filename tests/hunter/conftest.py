@@ -38,6 +38,11 @@ def adapter(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
 def vote_not_stored(monkeypatch):
     monkeypatch.setenv("MYLIB_BUG", "vote_not_stored")
 

@@ -5,22 +5,14 @@ import re
 from pathlib import Path
 
 import pytest
-from support import cli, program
+from support import cli, edit, program
 
 from counterpoint import hunt, replay
 
 MANIFEST = "counterpoint-adapter.toml"
 
 
-@pytest.fixture(autouse=True)
-def here(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def edit(path, old, new):
-    text = Path(path).read_text()
-    assert old in text
-    Path(path).write_text(text.replace(old, new))
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 
 @pytest.mark.slow

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from hunter.systems import Script, system_of
-from support import ROOT, cli, outside, program
+from support import ROOT, cli, edit, outside, program
 
 from counterpoint import CounterpointError, export_test
 from counterpoint.hunter.adapter.project import new_adapter
@@ -24,21 +24,11 @@ from counterpoint.hunter.simulator.steps import Config
 from counterpoint.hunter.stored import stamp
 from counterpoint.hunter.targets import resolve
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]  # Builds wait for each other.
+# Builds wait for each other.
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900), pytest.mark.usefixtures("in_empty_folder")]
 
 SAMPLES = ROOT / "tests" / "promises" / "samples"
 WITHOUT_COUNTERPOINT = "raise ImportError('Counterpoint is not installed')"
-
-
-@pytest.fixture(autouse=True)
-def here(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def edit(path, old, new):
-    text = Path(path).read_text()
-    assert text.count(old) == 1
-    Path(path).write_text(text.replace(old, new))
 
 
 def stored(script, target, *, heals=False, name="finding"):

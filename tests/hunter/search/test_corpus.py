@@ -42,7 +42,7 @@ class Dial(View):
     needs = frozenset({"right"})
 
     def changed(self, node, before):
-        self.events += 1
+        self.events.append(node)
 
     def situations(self):
         return [[node.state["right"]] for node in self.cluster.nodes]

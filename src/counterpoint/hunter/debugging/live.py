@@ -21,7 +21,7 @@ from counterpoint.hunter.packs import load_pack
 from counterpoint.hunter.search.jobs import Replayed, replay_stored
 from counterpoint.hunter.simulator.execution import Execution
 from counterpoint.hunter.simulator.narration import narrate
-from counterpoint.hunter.simulator.recipes import schedule_of
+from counterpoint.hunter.simulator.recipes import schedule_of, taking_recipe
 from counterpoint.hunter.simulator.replay import finish
 from counterpoint.hunter.simulator.steps import Do, Step
 from counterpoint.hunter.simulator.system import System
@@ -151,11 +151,10 @@ def main() -> None:
     sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
     answer: Answer | CounterpointError
     try:
-        answer = _answer(pickle.loads((folder / "request").read_bytes()), folder)
+        with taking_recipe():
+            answer = _answer(pickle.loads((folder / "request").read_bytes()), folder)
     except CounterpointError as error:
         answer = error
-    except (LookupError, TypeError) as error:
-        answer = CounterpointError(f"The recipe is damaged: a step's arguments do not fit ({error!r}).")
     except (KeyboardInterrupt, BrokenPipeError):
         os._exit(INTERRUPTED)
     (folder / "answer").write_bytes(pickle.dumps(answer))

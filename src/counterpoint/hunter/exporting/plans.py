@@ -15,7 +15,7 @@ from counterpoint.hunter.simulator.cluster import Signature, Violation
 from counterpoint.hunter.simulator.execution import Execution
 from counterpoint.hunter.simulator.narration import narrate
 from counterpoint.hunter.simulator.oracle import Progress
-from counterpoint.hunter.simulator.recipes import schedule_of
+from counterpoint.hunter.simulator.recipes import schedule_of, taking_recipe
 from counterpoint.hunter.simulator.replay import Counterexample, play
 from counterpoint.hunter.simulator.steps import ON_MESSAGES, Do, Step
 from counterpoint.hunter.simulator.system import System
@@ -52,10 +52,8 @@ def plan_stored(finding: Json, target: str, system: System, is_late: IsLate) -> 
             f"An exported test cannot judge {signature} of the pack {system.pack.name}, so it would prove nothing. "
             "Hand over the finding and its report, for `counterpoint replay`."
         )
-    try:
+    with taking_recipe():
         finished = play(system, schedule, verbose=True, patience=PATIENCE)
-    except (LookupError, TypeError) as error:
-        raise CounterpointError(f"The recipe is damaged: a step's arguments do not fit ({error!r}).") from None
     if not (example := finished.examples().get(signature)):
         raise CounterpointError(f"The finding does not come again on {target}, so a test of it would prove nothing.")
     return plan_of(finished.execution, example, target)

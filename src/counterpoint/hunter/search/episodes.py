@@ -1,7 +1,7 @@
 """Moves that belong together, each made once the messages of the last are at rest.
 
 Most hard bugs need a node that has missed something: an election, a compaction, a change of members. Moves that are
-drawn one by one seldom get the others that far before the cut is mended, and often leave no quorum for the rest of a run.
+drawn one by one seldom get the others that far before the cut is mended, and often leave a run without a quorum.
 """
 
 from collections.abc import Iterator, Sequence
@@ -14,6 +14,8 @@ _ERRANDS = (0, 1, 1, 2, 2, 3)
 """How many actions the others carry out during an absence."""
 _DETOURS = (1, 2, 3, 5)
 """How many moves overtake a straggler."""
+_TICKS_ALONE = (0, 0, 0, 1, 4)
+"""How long they then stay without it, so that their calls to it time out."""
 _TICKS_TO_CATCH_UP = 3
 
 
@@ -110,15 +112,14 @@ class Absence(Episode):
         self._random.shuffle(self._present)
         if len(self._cluster.view.voting) > 4 and self._random.random() < 0.3:
             away.append(self._present.pop())
-        self._errands = self._draw_errands()
-        self._is_left_behind = any(self._pack.actions[name].leaves_behind for name in self._errands)
+        self._draw_errands()
         self._links = {(a.number, b.number) for a in away for b in self._present}
         if (roll := self._random.random()) < 0.8:  # Otherwise it still hears the others.
             self._links |= {(b, a) for a, b in self._links}
         moves.delays.held_links |= self._links
         if roll < 0.15 and "crash" in moves.faults and "restart" in faults:
             self._execution.do(Do.CRASH, self._node)
-        elif roll < 0.4 and "partition" in (faults if self._is_left_behind else moves.faults):
+        elif roll < 0.4 and "partition" in (faults if self._last_errands else moves.faults):
             one, other = (sorted(each.number for each in side) for side in (away, self._present))
             self._execution.do(Do.PARTITION, args={"peers": one, "other_peers": other, "one_way": False})
 
@@ -147,10 +148,14 @@ class Absence(Episode):
             moves.delays.held_links |= spared
         if is_slow := random.random() < 0.3:
             moves.delays.hold_own_work(node)
+        had_leader = self._leader()
         if 2 * sum(each in self._present for each in self._cluster.view.voting) > len(self._cluster.view.voting):
             yield from self._elect()
-        for name in self._errands:
+        # An election is enough to leave it behind.
+        for name in self._errands if had_leader or random.random() < 0.7 else self._last_errands:
             yield from self._ask_leader(name)
+        for _ in range(random.choice(_TICKS_ALONE)):
+            yield from self._tick_leader()
         if random.random() < 0.2:
             moves.time_out(node)
         self.end()
@@ -160,13 +165,13 @@ class Absence(Episode):
         if self._is_behind():
             yield from self._tick_leader()
 
-    def _draw_errands(self) -> list[str]:
-        random, actions = self._random, self._pack.actions
+    def _draw_errands(self) -> None:
+        random, actions, probe = self._random, self._pack.actions, self._pack.probe
         errands = random.choices(self._actions, k=random.choice(_ERRANDS)) if self._actions else []
-        last = [name for name in self._actions if actions[name].leaves_behind and random.random() < 0.6]
-        if last and self._pack.probe and random.random() < 0.7:
-            errands.append(self._pack.probe)
-        return errands + last
+        self._last_errands = [name for name in self._actions if actions[name].leaves_behind and random.random() < 0.6]
+        if self._last_errands and probe and random.random() < 0.7:
+            errands.append(probe)
+        self._errands = errands + self._last_errands
 
     def end(self) -> None:
         """What was held arrives now, or is lost, or is overtaken by later messages."""
@@ -175,7 +180,7 @@ class Absence(Episode):
         moves, network, roll = self._moves, self._cluster.network, self._random.random()
         self._execution.flush()
         held = [link for link in network.links if link in self._links]
-        roll *= 0.75 if self._is_left_behind else 1
+        roll *= 0.75 if self._last_errands else 1
         if roll < 0.35 and "drop" in self._execution.system.faults:
             moves.drop(each for link in held for each in network.links[link])
         elif roll < 0.7 and moves.delays.may_overtake:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from counterpoint.errors import CounterpointError
 from counterpoint.hunter.adapter import Description, StuckError
 from counterpoint.hunter.adapter.drivers import Point
 from counterpoint.hunter.findings.finding import Suspect
@@ -12,7 +11,7 @@ from counterpoint.hunter.search.shrinking import PATIENCE, is_stall, lasts, shri
 from counterpoint.hunter.search.suspects import locate
 from counterpoint.hunter.search.triage import READABLE_STEPS
 from counterpoint.hunter.simulator.narration import describe_stall, narrate
-from counterpoint.hunter.simulator.recipes import recipe_of, schedule_of
+from counterpoint.hunter.simulator.recipes import recipe_of, schedule_of, taking_recipe
 from counterpoint.hunter.simulator.replay import Counterexample, FinishedRun, play
 from counterpoint.hunter.simulator.system import System
 from counterpoint.hunter.workers.parent import IsLate
@@ -106,10 +105,8 @@ def points_of(system: System, is_late: IsLate) -> list[Point]:
 def replay_stored(finding: dict[str, Any], system: System, is_late: IsLate) -> Replayed:
     """A job: replay the content of a finding's file."""
     schedule, signature = schedule_of(system, finding)
-    try:
+    with taking_recipe():
         finished = play(system, schedule, verbose=True, patience=PATIENCE)
-    except (LookupError, TypeError) as error:
-        raise CounterpointError(f"The recipe is damaged: a step's arguments do not fit ({error!r}).") from None
     others = finished.examples()
     example = others.pop(signature, None)
     shown = example or next(reversed(others.values()), None)

@@ -1,6 +1,6 @@
 """Free search: choose each step at random, under a mix of faults that is itself drawn for each run.
 
-The weights and probabilities here, in `moves` and in `episodes` are heuristics. Judge a change with `make bench-recall`.
+The numbers here, in `moves` and in `episodes` are heuristics. Judge a change to them with `make bench-recall`.
 """
 
 from bisect import bisect
@@ -29,12 +29,13 @@ _EMPHASES = (0.2, 1.0, 1.0, 1.0, 4.0)
 """Each move's weight is multiplied by one of these, anew for each spell of a run."""
 _FAULT_RATES = (0.2, 0.6, 1.2)
 _ROUTINE_RATES = (0.15, 0.4, 1.0)
-"""A run scales its common requests and periodic timers by one of these. Each costs many deliveries, and few are news."""
+"""A run scales its common requests and periodic timers by one of these, since each costs many deliveries."""
 _SPELL_STEPS = (30, 60, 120)
 _ABSENCE_WEIGHTS = (0.0, 1.0, 3.0, 8.0)
 _AMBUSH_RATES = (0.0, 0.1, 0.2, 0.4)
 """The share of the view's events that get a move at once, before anyone has heard of them."""
 _STRAGGLING_SHARE = 0.5
+"""The share of runs in which a rare message may straggle."""
 _CALM_RATES = (0.85, 0.95, 0.99)
 """How seldom other moves disturb an episode."""
 _PATIENCES = (30, 50, 100)
@@ -47,9 +48,11 @@ class Scheduler:
     """Chooses the steps of one run.
 
     Most steps are deliveries, since a cluster that makes no progress shows few bugs. The run has some of the target's
-    faults and rare actions, and goes through spells in each of which other moves are frequent.
+    faults and rare actions, and goes through spells in each of which other moves are frequent. During an episode,
+    few other moves are drawn.
 
-    For a run that goes on from a start, `subject` is the node in a rare situation. It gets many of the first moves.
+    For a run that goes on from a start, `subject` is the node in a rare situation. It gets many of the first moves,
+    and what is `waiting` there mostly goes on waiting.
     """
 
     def __init__(self, execution: Execution, random: Random, subject: int | None = None, waiting: str = "") -> None:
@@ -278,7 +281,7 @@ class Scheduler:
         return True
 
     def _single_out(self, message: Message) -> bool:
-        """Mostly for a rare type: let it straggle, or restart its receiver after it, to show what that did not store."""
+        """Mostly for a rare type: let it straggle, or restart its receiver to show what that did not store."""
         type, node = message.name.type, self.cluster.nodes[message.receiver]
         self._type_counts[type] += 1
         if self.random.random() * (2 + self._type_counts[type]) > 1:

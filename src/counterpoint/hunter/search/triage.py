@@ -43,7 +43,7 @@ def needs_of(pack: Pack, description: Description, example: Counterexample) -> f
     needs = {name for name, value in config.knobs.items() if value != description.knobs[name][0]}
     for do in {step.do for step in steps}:
         if kind_of(pack, do).is_rare:
-            needs.add(do)
+            needs.add((do in pack.actions and pack.actions[do].counts_as) or do)
     for step in steps:
         if step.cut is not None or step.do == Do.CRASH:
             needs.add(Do.RESTART if Do.RESTART in description.faults else Do.CRASH)  # Healing restarts every node.

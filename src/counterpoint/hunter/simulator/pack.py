@@ -32,10 +32,12 @@ class PackAction:
     """Only some runs use a rare action, and a finding says when it needs one."""
     is_independent: bool = False
     """It makes sense at any running node, whatever has happened there. A search then takes it faster."""
-    leaves_behind: bool = False
-    """A node that has missed what came before must then catch up in another way. A search does it while one is away."""
     plural: str = ""
     """What a hunt's coverage calls it. By default, its name with an s."""
+    leaves_behind: bool = False
+    """A node that has missed what came before must then catch up in another way. A search does it while one is away."""
+    counts_as: str = ""
+    """Actions with the same word here bring about the same bugs, so a finding needs that word and not one of them."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,7 @@
 """A schedule as the recipe in a finding's file, and back."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
@@ -66,6 +67,15 @@ def schedule_of(system: System, finding: dict[str, Any]) -> tuple[Schedule, Sign
                 f"The recipe is damaged. steps[{number}] lacks a part, or names no node of the run."
             )
     return Schedule(config, recipe.steps), Signature(finding["invariant"], recipe.how)
+
+
+@contextmanager
+def taking_recipe() -> Iterator[None]:
+    """Around the replay of stored steps. Only then do the arguments of a pack's actions show whether they fit."""
+    try:
+        yield
+    except (LookupError, TypeError) as error:
+        raise CounterpointError(f"The recipe is damaged: a step's arguments do not fit ({error!r}).") from None
 
 
 def _is_whole(system: System, step: Step, nodes: int) -> bool:

@@ -136,7 +136,8 @@ def skips_a_change(state: Value) -> bool:
 def make_majority(run: Value, state: Value, backers: Value, term: Value, index: Value) -> bool:
     """Whether they do, of any voters that the node has had since that term and index."""
     own = [each for each in run.states if each.node == state.node and each.at <= state.at]
-    if any(may_have_reached(run, term, index, each.at) for each in own if skips_a_change(each)):
+    skips = [each for each in own if skips_a_change(each)]
+    if state.now.own_quorums or any(may_have_reached(run, term, index, each.at) for each in skips):
         return True
     changes = [each for each in own if each.before.voters and each.before.voters != each.now.voters]
     since = [each for each in changes if may_have_reached(run, term, index, each.at)]
@@ -300,7 +301,7 @@ def match_is_held_lost(run: Value) -> Value:
 def elected_by_majority(run: Value) -> Value:
     for leader in [each for each in run.states if each.now.role == "leader" and not still_leads(each)]:
         backers = [each.node for each in run.nodes if each.node == leader.node or may_back(run, each.node, leader)]
-        if not leader.now.own_quorums and not make_majority(run, leader, backers, leader.now.term, 0):
+        if not make_majority(run, leader, backers, leader.now.term, 0):
             names = join(", ", [f"n{each}" for each in backers])
             return f"{leader.name} leads term {leader.now.term}, in which only {names} can have voted for it"
     return None

@@ -45,7 +45,7 @@ PACK = Pack(
         "configured": "The index of the last change of members that has taken effect here, or has been refused. "
         'With it, the command of each such change in the log is a text that starts with "members".',
         "leads": "A note, a term: it has sent an append, a heartbeat or a snapshot under that term. Once is enough.",
-        "own_quorums": "True if in this run a leader need not have a majority of the votes that are observed.",
+        "own_quorums": "True if in this run a leader may be elected, or commit, without a majority that is observed.",
         "needed": "If a majority is not enough: lists of nodes, of each of which one voter must be running.",
         "joint": "Whether it is in a joint configuration.",
     },

@@ -36,7 +36,9 @@ def _spare_members(cluster: Cluster, node: Node) -> list[int]:
     return [*_spare_voters(cluster, node), *node.state.get("learners", ())]
 
 
-def _operation(summary: str, phrase: str, *, weight: float = 0.5, **peers: Candidates) -> PackAction:
+def _operation(
+    summary: str, phrase: str, *, weight: float = 0.5, counts_as: str = "", **peers: Candidates
+) -> PackAction:
     """An action of an operator, with one argument for each of `peers`."""
 
     def draw(cluster: Cluster, node: Node, random: Random) -> dict[str, Any] | None:
@@ -46,9 +48,8 @@ def _operation(summary: str, phrase: str, *, weight: float = 0.5, **peers: Candi
     def is_possible(cluster: Cluster, node: Node, args: Mapping[str, Any]) -> bool:
         return all(args[name] in candidates(cluster, node) for name, candidates in peers.items())
 
-    return PackAction(
-        summary=summary, phrase=phrase, draw=draw, is_possible=is_possible, weight=weight, on="leader", is_rare=True
-    )
+    action = PackAction(summary=summary, phrase=phrase, draw=draw, is_possible=is_possible, weight=weight)
+    return replace(action, on="leader", is_rare=True, counts_as=counts_as)
 
 
 ACTIONS = register_actions(on="leader") | {
@@ -56,11 +57,16 @@ ACTIONS = register_actions(on="leader") | {
     "transfer": _operation("Hand leadership to `peer`.", "is asked to hand over to {peer}", peer=_other_members),
     "add": _operation("Make `peer` a voter.", "is asked to add {peer}", weight=0.8, peer=_outsiders),
     "add_learner": _operation("Make `peer` a learner.", "is asked to add {peer} as a learner", peer=_outsiders),
-    "demote": _operation("Make the voter `peer` a learner.", "is asked to demote {peer}", peer=_spare_voters),
-    "remove": _operation("Take `peer` out of the cluster.", "is asked to remove {peer}", peer=_spare_members),
+    "demote": _operation(
+        "Make the voter `peer` a learner.", "is asked to demote {peer}", counts_as="removal", peer=_spare_voters
+    ),
+    "remove": _operation(
+        "Take `peer` out of the cluster.", "is asked to remove {peer}", counts_as="removal", peer=_spare_members
+    ),
     "swap": _operation(
         "Add `peer` and remove `old_peer` through a joint configuration.",
         "is asked to swap {old_peer} for {peer}",
+        counts_as="removal",
         peer=_outsiders,
         old_peer=_voters,
     ),

@@ -53,8 +53,7 @@ class ElectedByMajority(Oracle[RaftView]):
         self.seen[node] = max(term, self.seen.get(node, 0))
         if vote is not None:
             self.seen.setdefault((node, term), set()).add(vote)
-        is_elected = node.state["role"] == "leader" and ("role" in before or "term" in before)
-        if is_elected and not node.state.get("own_quorums"):
+        if node.state["role"] == "leader" and ("role" in before or "term" in before):
             backers = {each.number for each in self.cluster.nodes if each is node or self._may_back(each, node, term)}
             if not self.view.make_majority(node, backers, term=term):
                 names = ", ".join(f"n{each}" for each in sorted(backers))

@@ -4,6 +4,8 @@ use openraft::{Config, SnapshotPolicy, StepDownPolicy};
 use serde::Deserialize;
 use serde_json::{json, Value};
 
+use crate::members::{Rules, Share};
+
 #[derive(Clone, Copy, Deserialize, PartialEq)]
 #[serde(rename_all = "snake_case")]
 pub enum LeaderIds {
@@ -52,6 +54,15 @@ pub enum Handover {
     PreVote,
 }
 
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+enum Quorums {
+    Majorities,
+    HalfRead,
+    HalfWrite,
+    AllWrite,
+}
+
 #[derive(Clone, Copy, Deserialize)]
 pub struct Knobs {
     pub leader_ids: LeaderIds,
@@ -72,7 +83,8 @@ pub struct Knobs {
     pub short_reads: bool,
     pub defers_snapshots: bool,
     pub other_calls: bool,
-    pub half_quorums: bool,
+    quorums: Quorums,
+    pub witness: bool,
     pub learners_campaign: bool,
     pub erased: Option<usize>,
     backoff: bool,
@@ -99,6 +111,8 @@ pub struct Knobs {
 impl Knobs {
     pub fn describe() -> Value {
         let (off, on, seldom) = ([false, true], [true, false], [false, false, true]);
+        let rarely = [false, false, false, false, true];
+        let quorums = ["majorities", "majorities", "majorities", "majorities", "half_read", "half_write", "all_write"];
         json!({
             "leader_ids": ["advanced", "standard"],
             "spares": [0, 0, 0, 1, 1, 2],
@@ -117,8 +131,9 @@ impl Knobs {
             "short_reads": seldom,
             "defers_snapshots": seldom,
             "other_calls": off,
-            "half_quorums": seldom,
-            "learners_campaign": [false, false, false, true],
+            "quorums": quorums,
+            "witness": rarely,
+            "learners_campaign": rarely,
             "erased": [null, null, null, null, null, null, 0, 1],
             "backoff": seldom,
             "pre_vote": off,
@@ -150,7 +165,30 @@ impl Knobs {
 
     /// The library's FAQ allows one voter to be erased, and only among an even number that vote by majorities.
     pub fn within_contract(self, nodes: usize) -> Knobs {
-        Knobs { erased: self.erased.filter(|_| self.founders(nodes) % 2 == 0 && !self.half_quorums), ..self }
+        let may_erase = self.founders(nodes) % 2 == 0 && self.quorums == Quorums::Majorities;
+        let erased = self.erased.filter(|_| may_erase);
+        Knobs { erased, witness: self.witness && self.founders(nodes) > 1 && erased.is_none(), ..self }
+    }
+
+    pub fn rules(&self, nodes: usize) -> Rules {
+        let (read, write) = match self.quorums {
+            Quorums::Majorities => (Share::Majority, Share::Majority),
+            Quorums::HalfRead => (Share::Half, Share::Majority),
+            Quorums::HalfWrite => (Share::Majority, Share::Half),
+            Quorums::AllWrite => (Share::Half, Share::All),
+        };
+        let witness = self.witness.then(|| self.founders(nodes) as u64 - 1);
+        Rules { read, write, learners_campaign: self.learners_campaign, witness }
+    }
+
+    /// Whether a leader may be elected, or commit, without a majority that the oracles can see.
+    pub fn has_own_quorums(&self) -> bool {
+        self.erased.is_some() || self.quorums == Quorums::HalfWrite
+    }
+
+    /// Whether a majority may not be enough. With a witness, that may be the only one left with the newest entries.
+    pub fn needs_everyone(&self) -> bool {
+        self.witness || self.quorums == Quorums::AllWrite
     }
 
     /// The timeouts are the library's defaults, which the description's `clock` is made for.

@@ -32,7 +32,7 @@ use validit::Validate;
 use knobs::{Handover, Knobs, LeaderIds};
 use log::{Log, LogStore};
 use machine::Machine;
-use members::{Members, HAS_HALF_QUORUMS, LEARNERS_CAMPAIGN};
+use members::{Members, RULES};
 use messages::{Reply, Request};
 use network::{Incoming, Network};
 use operators::Stopping;
@@ -83,7 +83,6 @@ impl Node for Server {
             "leaves_out": [
                 "Reads under a lease, unless a knob is set for them: they need clocks that agree.",
                 "An erased disk, but for one of an even number of voters that never change: the library forbids it.",
-                "Write quorums that are not majorities, and voters that never campaign: the pack assumes neither.",
             ],
         })
     }
@@ -91,8 +90,7 @@ impl Node for Server {
     async fn boot(host: Host<Server>, knobs: Knobs) -> Server {
         let knobs = knobs.within_contract(host.nodes());
         IS_STANDARD.store(knobs.leader_ids == LeaderIds::Standard, Relaxed);
-        HAS_HALF_QUORUMS.store(knobs.half_quorums, Relaxed);
-        LEARNERS_CAMPAIGN.store(knobs.learners_campaign, Relaxed);
+        *RULES.lock().unwrap() = knobs.rules(host.nodes());
         if knobs.erased == Some(host.id()) {
             erasure::erase_once(host.disk());
         }
@@ -164,7 +162,8 @@ impl Node for Server {
             "compact" => drop(self.compact().await),
             "transfer" => self.hand_over(number("peer")).await,
             "shut_down" => self.stop().await,
-            _ if self.knobs.erased.is_some() => {} // Then members must never change.
+            // Members must never change around an erased disk, and a change could leave the witness as the only voter.
+            _ if self.knobs.erased.is_some() || self.knobs.witness => {}
             "add_learner" => self.add_learner(number("peer")).await,
             "add" => self.change_voters(Some(number("peer")), None, retain).await,
             "demote" => self.change_voters(None, Some(number("peer")), true).await,

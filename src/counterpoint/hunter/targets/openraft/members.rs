@@ -2,17 +2,38 @@
 
 use std::collections::BTreeSet;
 use std::fmt::{self, Display};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::Mutex;
 
 use openraft::errors::MembershipError;
 use openraft::membership::{NodeRef, NodeRole, QuorumIntersection, QuorumSet};
 use openraft::membership::{RaftMembership, RaftMembershipEdit, RaftMembershipEditOps};
 use openraft::{ChangeMembers, EmptyNode, Membership};
 
-/// Whether in this run half of an even number of voters are a read quorum. Two of those may share no voter.
-pub static HAS_HALF_QUORUMS: AtomicBool = AtomicBool::new(false);
-/// Whether in this run a node without a vote may campaign, and so lead.
-pub static LEARNERS_CAMPAIGN: AtomicBool = AtomicBool::new(false);
+/// The library makes memberships by itself, so they find this run's rules here.
+pub static RULES: Mutex<Rules> =
+    Mutex::new(Rules { read: Share::Majority, write: Share::Majority, learners_campaign: false, witness: None });
+
+#[derive(Clone, Copy)]
+pub struct Rules {
+    pub read: Share,
+    pub write: Share,
+    /// A node without a vote may campaign, and so lead.
+    pub learners_campaign: bool,
+    /// A voter that never campaigns.
+    pub witness: Option<u64>,
+}
+
+fn rules() -> Rules {
+    *RULES.lock().unwrap()
+}
+
+/// How many of each set of voters are a quorum. Two halves may share no voter.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Share {
+    Half,
+    Majority,
+    All,
+}
 
 type Plain = Membership<u64, EmptyNode>;
 type Edit = ChangeMembers<u64, EmptyNode>;
@@ -21,11 +42,10 @@ type Sets = Vec<BTreeSet<u64>>;
 #[derive(Clone, Debug, Default, Eq, PartialEq)]
 pub struct Members(pub Plain);
 
-/// A majority of each set, or at least half of each.
 #[derive(Clone, Debug)]
 pub struct Quorums {
     sets: Sets,
-    is_half: bool,
+    share: Share,
 }
 
 impl QuorumSet for Quorums {
@@ -33,11 +53,12 @@ impl QuorumSet for Quorums {
     type Iter = <Sets as QuorumSet>::Iter;
 
     fn is_quorum<'a, I: Iterator<Item = &'a u64> + Clone>(&self, ids: I) -> bool {
-        if !self.is_half || self.sets.is_empty() {
+        if self.share == Share::Majority || self.sets.is_empty() {
             return self.sets.is_quorum(ids);
         }
         let count = |set: &BTreeSet<u64>| set.iter().filter(|&id| ids.clone().any(|each| each == id)).count();
-        self.sets.iter().all(|set| 2 * count(set) >= set.len().max(1))
+        let factor = if self.share == Share::Half { 2 } else { 1 };
+        self.sets.iter().all(|set| factor * count(set) >= set.len().max(1))
     }
 
     fn ids(&self) -> Self::Iter {
@@ -48,9 +69,9 @@ impl QuorumSet for Quorums {
 impl QuorumIntersection<Quorums> for Quorums {
     /// Half of a set meets every majority of that same set.
     fn intersects_with(&self, other: &Quorums) -> Option<bool> {
-        match (self.is_half, other.is_half) {
-            (false, false) => self.sets.intersects_with(&other.sets),
-            (true, true) => None,
+        match (self.share, other.share) {
+            (Share::Majority, Share::Majority) => self.sets.intersects_with(&other.sets),
+            (Share::Half, Share::Half) => None,
             _ => self.sets.iter().any(|set| other.sets.contains(set)).then_some(true),
         }
     }
@@ -63,15 +84,15 @@ impl RaftMembership for Members {
     type Iter = <Plain as RaftMembership>::Iter;
 
     fn read_quorum_set(&self) -> Quorums {
-        Quorums { sets: self.0.read_quorum_set(), is_half: HAS_HALF_QUORUMS.load(Relaxed) }
+        Quorums { sets: self.0.read_quorum_set(), share: rules().read }
     }
 
     fn write_quorum_set(&self) -> Quorums {
-        Quorums { sets: self.0.write_quorum_set(), is_half: false }
+        Quorums { sets: self.0.write_quorum_set(), share: rules().write }
     }
 
     fn supports_direct_transition_to(&self, other: &Members) -> bool {
-        if !HAS_HALF_QUORUMS.load(Relaxed) {
+        if (rules().read, rules().write) == (Share::Majority, Share::Majority) {
             return self.0.supports_direct_transition_to(&other.0);
         }
         // They share a set, so this holds the other way round too.
@@ -80,7 +101,9 @@ impl RaftMembership for Members {
 
     fn get_node(&self, id: &u64) -> Option<NodeRef<'_, EmptyNode>> {
         let mut node = RaftMembership::get_node(&self.0, id)?;
-        if LEARNERS_CAMPAIGN.load(Relaxed) {
+        if rules().witness == Some(*id) {
+            node.role = NodeRole::ReceiveLogs;
+        } else if rules().learners_campaign {
             node.role |= NodeRole::Campaigner;
         }
         Some(node)

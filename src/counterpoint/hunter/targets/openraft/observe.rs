@@ -54,14 +54,20 @@ impl Server {
             "learners": members.non_write_voter_ids().collect::<Vec<_>>(),
             "joint": sets.len() > 1,
             "configured": index_of(*metrics.membership_config.log_id()),
-            "own_quorums": self.knobs.erased.is_some(),
-            // Until a founder has heard who the members are, only n0 may know.
-            "needed": (sets.is_empty() && self.host.id() < self.knobs.founders(self.host.nodes())).then_some([[0]]),
+            "own_quorums": self.knobs.has_own_quorums(),
+            "needed": self.needed(!sets.is_empty()),
         });
         if let Some(log) = self.log_if_changed() {
             fields["log"] = log;
         }
         fields
+    }
+
+    /// Until a founder has heard who the members are, only n0 may know.
+    fn needed(&self, knows_members: bool) -> Vec<[usize; 1]> {
+        let is_new = !knows_members && self.host.id() < self.knobs.founders(self.host.nodes());
+        let count = if self.knobs.needs_everyone() { self.host.nodes() } else { usize::from(is_new) };
+        (0..count).map(|node| [node]).collect()
     }
 
     /// The library takes a commit index even from a request that it refuses, so a leader can get one from the leader
