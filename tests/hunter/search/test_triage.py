@@ -9,8 +9,11 @@ from hunter.systems import Script, never
 
 from counterpoint import hunt, replay
 from counterpoint.hunter.packs import load_pack
+from counterpoint.hunter.search.batches import Batch, SearchResult
 from counterpoint.hunter.search.jobs import Confirm
-from counterpoint.hunter.search.triage import Triage
+from counterpoint.hunter.search.known import KnownRuns
+from counterpoint.hunter.search.triage import Triage, bucket_of
+from counterpoint.hunter.search.work_queue import WorkQueue
 from counterpoint.hunter.simulator.cluster import Signature, Violation
 from counterpoint.hunter.simulator.replay import Counterexample, finish
 from counterpoint.hunter.simulator.steps import Config, MessageName, Schedule, Step
@@ -64,6 +67,24 @@ def test_one_invariant_can_have_several_bugs(system):
         *("linearizable with retry", "linearizable with transfer"),
     ]
     assert len({names[0] for names in found.values()}) == 4
+
+
+def test_the_ways_in_which_a_voter_leaves_are_one_need(system):
+    ways = [example("linearizable", steps=[way], grade="harm") for way in ("demote", "remove", "swap", "add")]
+    assert sorted(chosen(system, *ways)) == ["linearizable with add", "linearizable with removal"]
+
+
+def test_a_hit_without_a_fault_that_all_others_had_is_shrunk_too(system):
+    queue, shrunk = WorkQueue(KnownRuns()), []
+    queue.begin(0, None, (), 0.0, None)
+    for steps in (["retry", "transfer"], ["retry", "transfer", "compact"], ["transfer", "compact"]):
+        task, hit = queue.next(share_spent=0), example("linearizable", steps=steps, grade="harm")
+        found = SearchResult(examples={bucket_of(system.pack, system.description, hit): hit})
+        queue.done(task, found, 1.0, was_late=False)
+        while not isinstance((task := queue.next(share_spent=0)).job, Batch):
+            shrunk.append([step.do for step in task.job.example.schedule.steps])
+        queue.done(task, SearchResult(), 1.0, was_late=False)
+    assert shrunk == [["retry", "transfer"], ["transfer", "compact"]]
 
 
 def test_the_fingerprint_is_in_every_report_and_the_other_schedules_replay(hunted):

@@ -50,9 +50,13 @@ class Episode:
             yield True
 
     def _ask_leader(self, action: str) -> Iterator[bool]:
+        """Some libraries pass a request on only at their next tick."""
         if leader := self._leader():
+            sent = self._cluster.network.sent
             self._moves.act(action, leader)
             yield True
+            if action == self._pack.probe and self._cluster.network.sent == sent:
+                yield from self._tick_leader()
 
     def _tick_leader(self) -> Iterator[bool]:
         if leader := self._leader():

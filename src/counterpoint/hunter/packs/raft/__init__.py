@@ -43,6 +43,7 @@ PACK = Pack(
         "Left out, it is all of them, and members never change.",
         "learners": "The nodes that it takes for members without a vote.",
         "configured": "The index of the last change of members that has taken effect here, or has been refused. "
+        "A snapshot must keep it. "
         'With it, the command of each such change in the log is a text that starts with "members".',
         "leads": "A note, a term: it has sent an append, a heartbeat or a snapshot under that term. Once is enough.",
         "own_quorums": "True if in this run a leader may be elected, or commit, without a majority that is observed.",

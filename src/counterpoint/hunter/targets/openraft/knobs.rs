@@ -113,7 +113,7 @@ impl Knobs {
         let (off, on, seldom) = ([false, true], [true, false], [false, false, true]);
         let rarely = [false, false, false, false, true];
         let quorums = ["majorities", "majorities", "majorities", "majorities", "half_read", "half_write", "all_write"];
-        json!({
+        let mut own = json!({
             "leader_ids": ["advanced", "standard"],
             "spares": [0, 0, 0, 1, 1, 2],
             "all_initialize": seldom,
@@ -135,6 +135,8 @@ impl Knobs {
             "witness": rarely,
             "learners_campaign": rarely,
             "erased": [null, null, null, null, null, null, 0, 1],
+        });
+        let mut config = json!({
             "backoff": seldom,
             "pre_vote": off,
             "snapshot_after": [5000, 5000, 1, 4],
@@ -156,7 +158,10 @@ impl Knobs {
             "step_down_after": [150, 0],
             // Leases need clocks that agree. Only --set turns this on.
             "lease_reads": [false],
-        })
+        });
+        // One literal would be too long for the macro.
+        own.as_object_mut().unwrap().append(config.as_object_mut().unwrap());
+        own
     }
 
     pub fn founders(&self, nodes: usize) -> usize {
