@@ -169,10 +169,11 @@ impl Knobs {
     }
 
     /// The library's FAQ allows one voter to be erased, and only among an even number that vote by majorities.
+    /// A witness with the longest log votes for nobody, so the others must be a quorum without it.
     pub fn within_contract(self, nodes: usize) -> Knobs {
-        let may_erase = self.founders(nodes) % 2 == 0 && self.quorums == Quorums::Majorities;
-        let erased = self.erased.filter(|_| may_erase);
-        Knobs { erased, witness: self.witness && self.founders(nodes) > 1 && erased.is_none(), ..self }
+        let (voters, has_majorities) = (self.founders(nodes), self.quorums == Quorums::Majorities);
+        let erased = self.erased.filter(|_| voters % 2 == 0 && has_majorities);
+        Knobs { erased, witness: self.witness && voters > 2 && has_majorities && erased.is_none(), ..self }
     }
 
     pub fn rules(&self, nodes: usize) -> Rules {

@@ -48,7 +48,7 @@ pub struct Server {
     has_recovered: Cell<bool>,
     /// A leader has handed over to it in this life.
     was_chosen: Cell<bool>,
-    /// The highest commit index in any request that it was sent.
+    /// The highest commit index in any request that it was sent, or that it knew while it did not lead.
     heard_commit: Cell<u64>,
     /// How far its state machine was when it had started.
     recovered_commit: u64,

@@ -48,7 +48,7 @@ impl Server {
             // A committed vote names the winner, whoever this node voted for.
             "vote": vote.filter(|vote| !vote.committed && vote.leader_id.term() > 0).map(|vote| *vote.leader_id.node_id()),
             "role": role,
-            "commit": self.commit(role == "leader"),
+            "commit": self.commit(role == "leader", index_of(metrics.local_committed)),
             "match": (0..self.host.nodes()).map(matched).collect::<Vec<_>>(),
             "voters": sets.last().cloned().unwrap_or_default(),
             "learners": members.non_write_voter_ids().collect::<Vec<_>>(),
@@ -72,7 +72,11 @@ impl Server {
 
     /// The library takes a commit index even from a request that it refuses, so a leader can get one from the leader
     /// before it. That is safe, but the oracles would take it for this leader's own decision, so it is held back.
-    fn commit(&self, leads: bool) -> u64 {
+    /// So is one that it knew before its election, and stores only afterwards.
+    fn commit(&self, leads: bool, known: u64) -> u64 {
+        if !leads {
+            self.heard_commit.set(self.heard_commit.get().max(known));
+        }
         // It saves no commit index for what a snapshot or a restart has put into the state machine.
         let log = self.host.disk().get::<Log>("log").unwrap_or_default();
         let stored = index_of(log.committed).max(index_of(log.purged)).max(self.recovered_commit);
