@@ -57,7 +57,8 @@ def _symptom(cluster: Cluster, violation: Violation, healed_at: int) -> Symptom:
             return Symptom(f"{Progress.name}.{obstacle.name}", obstacle.detail)
         return Symptom(name)
     if violation.signature.invariant == NoPanic.name:
-        function = next((each for each, place in frames(violation.stack) if place == violation.place), "")
+        file = violation.place.rpartition(":")[0]  # Under a macro, no frame has that very line.
+        function = next((each for each, place in frames(violation.stack) if place.rpartition(":")[0] == file), "")
         if ".go:" in violation.place:  # The name of its package may be the module's major version.
             function = function.partition(".")[2]
         return Symptom(name, function and f"in {function}")

@@ -103,6 +103,8 @@ impl Step<'_> {
         if self.node.is_throttled {
             self.limit_inflight(self.world.knobs.max_inflight_msgs);
         }
+        // Nodes that differ on this for good can shut each other out, so a change lasts only until the next tick.
+        self.node.raw.raft.set_check_quorum(self.world.knobs.check_quorum || self.world.knobs.lease_based);
         let heard = take(&mut self.node.heard);
         let raft = &mut self.node.raw.raft;
         let last_tick = raft.randomized_election_timeout() - 1;
