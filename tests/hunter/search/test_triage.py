@@ -17,7 +17,7 @@ from counterpoint.hunter.search.work_queue import WorkQueue
 from counterpoint.hunter.simulator.cluster import Signature, Violation
 from counterpoint.hunter.simulator.replay import Counterexample, finish
 from counterpoint.hunter.simulator.steps import Config, MessageName, Schedule, Step
-from counterpoint.hunter.simulator.symptoms import Symptom
+from counterpoint.hunter.simulator.symptoms import Symptom, symptoms_of
 
 
 def example(*symptoms, steps=("timer",), grade="internal"):
@@ -67,6 +67,21 @@ def test_one_invariant_can_have_several_bugs(system):
         *("linearizable with retry", "linearizable with transfer"),
     ]
     assert len({names[0] for names in found.values()}) == 4
+
+
+@pytest.mark.parametrize(
+    ("do", "type", "detail"),
+    [
+        ("deliver", "read_reply", "at read_reply"),
+        ("deliver", "ready", "by itself"),
+        ("complete_storage", "append", "by itself"),
+    ],
+)
+def test_only_a_message_of_the_protocol_tells_bugs_apart(system, do, type, detail):
+    cluster = Script(system, Config(2, {})).cluster
+    cluster.steps += [Step(1, "deliver", 0, 1, MessageName("vote", 0, 0)), Step(2, do, 0, 1, MessageName(type, 1, 0))]
+    broken = Violation(Signature("term_monotonic", ""), "internal", "", 2)
+    assert symptoms_of(cluster, [broken], 2) == (Symptom("term_monotonic", detail),)
 
 
 def test_the_ways_in_which_a_voter_leaves_are_one_need(system):

@@ -214,7 +214,7 @@ class View(Observer):
     """What it counts in `cluster.coverage`, so that a count of 0 is shown too."""
     anomalies: Sequence[Anomaly] = ()
     triggers: ClassVar[tuple[str, ...] | None] = None
-    """How the types of message begin by which bugs are told apart. By default all types count."""
+    """The types of message by which, with their replies, bugs are told apart. By default all types count."""
 
     @cached_property
     def voting(self) -> Sequence[Node]:

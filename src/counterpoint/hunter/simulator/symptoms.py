@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from counterpoint.hunter.simulator.cluster import Cluster, Violation
 from counterpoint.hunter.simulator.oracle import NoPanic, Progress
-from counterpoint.hunter.simulator.steps import ON_MESSAGES, ON_STORAGE, Do
+from counterpoint.hunter.simulator.steps import ON_MESSAGES, Do
 
 _TAIL_SHARE = 4
 """A cluster is taken to be stuck in the last of so many parts of healing."""
 BY_ITSELF = "by itself"
-"""The detail of what happened at a timer, at a request, or at a message that only passes one on."""
+"""The detail of what happened at a timer, at a request, or at a message that only passes one on. Also at the end of a
+storage call, since a race across one shows with whatever message began it."""
 
 
 class Symptom(NamedTuple):
@@ -72,13 +73,10 @@ def frames(stack: str) -> list[tuple[str, str]]:
 
 
 def _trigger(cluster: Cluster, taken: int) -> str:
-    """The end of a storage call stands for the step that began it."""
     if not taken:
         return BY_ITSELF
     step, triggers = cluster.steps[taken - 1], cluster.view.triggers
-    for earlier in reversed(cluster.steps[:taken]) if step.do in ON_STORAGE else ():
-        if step.do in ON_STORAGE and step.message and earlier.id == step.message.origin:
-            step = earlier
-    if step.do in ON_MESSAGES and step.message and (triggers is None or step.message.type.startswith(triggers)):
-        return f"at {step.message.type}"
+    type = step.message.type if step.message and step.do in ON_MESSAGES else None
+    if type and (triggers is None or type.removesuffix("_reply") in triggers):
+        return f"at {type}"
     return "at restart" if step.do == Do.RESTART else BY_ITSELF

@@ -54,6 +54,9 @@ func (n *node) Observe(show func(string, any)) {
 	if changes := n.Disk.Changes() + 1; changes != n.shownLog.changes {
 		n.showLog(show)
 		_, since := n.store.members(everything)
+		if n.Recovers && since == 1 && n.shownLog.first > 1 { // RecoverCluster gives any members the index 1.
+			since = 0
+		}
 		show("configured", since)
 		n.shownLog.changes = changes
 	}
