@@ -1,7 +1,9 @@
 """What the targets in Go and Rust have in common: their builds, their self-tests and their refusals."""
 
+import json
 import shutil
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from hunter.systems import invariants, never, search, system_of
@@ -10,11 +12,13 @@ from support import cli, program
 from counterpoint import CounterpointError
 from counterpoint.files import cache_folder
 from counterpoint.hunter.adapter import AdapterError
+from counterpoint.hunter.search.jobs import replay_stored
 from counterpoint.hunter.search.selftest import describe
 from counterpoint.hunter.targets import resolve
 
 TOOLS = {"etcd-raft@v3.7.0": "go", "raft-rs@0.7.0": "cargo", "omnipaxos@0.2.4": "cargo", "hbbft@0.1.1": "cargo"}
 ETCD, RAFT_RS, _, HBBFT = TOOLS
+FALSE_FINDINGS = Path(__file__).parents[1] / "fixtures" / "false_findings"
 
 
 @pytest.mark.parametrize("target", TOOLS)
@@ -22,6 +26,16 @@ def test_the_adapter_passes_its_self_test(target):
     program(TOOLS[target])
     result = cli("hunt", target, "--self-test", *["--set", "nodes=4"] * (target == HBBFT))
     assert result.exit_code == 0, result.output
+
+
+@pytest.mark.parametrize("file", sorted(FALSE_FINDINGS.glob("*.json")), ids=lambda path: path.stem)
+def test_a_schedule_that_needs_care_from_the_adapter_breaks_nothing(file):
+    finding = json.loads(file.read_text())
+    program(TOOLS.get(finding["target"], "go"))
+    with closing(resolve(finding["target"]).open()) as driver:
+        replayed = replay_stored(finding, system_of(driver), never)
+    assert (replayed.example, replayed.others) == (None, ())
+    assert replayed.skipped <= 1  # The last may be the delivery of what is no longer sent.
 
 
 @pytest.mark.parametrize(

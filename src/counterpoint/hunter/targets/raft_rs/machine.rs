@@ -134,7 +134,9 @@ impl<'a> Command<'a> {
 
 impl Step<'_> {
     pub fn apply(&mut self, entry: &Entry) {
-        let (command, machine) = (Command::of(entry), &mut self.node.raw.mut_store().machine);
+        let (command, store) = (Command::of(entry), self.node.raw.mut_store());
+        store.before_change = matches!(command, Command::Change(_)).then(|| store.machine.clone());
+        let machine = &mut store.machine;
         (machine.index, machine.term) = (entry.index, entry.term);
         let name = command.name();
         match command {
@@ -158,6 +160,7 @@ impl Step<'_> {
                 } else {
                     self.out.apply(entry.index, format!("{} (refused)", name.as_str().unwrap()));
                 }
+                self.node.raw.mut_store().before_change = None;
             }
         }
     }

@@ -34,6 +34,8 @@ pub struct Store {
     /// Their terms and commands. It is made anew whenever the log changes.
     pub named: Rc<Vec<(u64, Value)>>,
     pub machine: Machine,
+    /// `apply_conf_change` may ask for a snapshot, when the machine has the entry's index and not yet its members.
+    pub before_change: Option<Machine>,
     /// The newest snapshot on the disk.
     saved: Machine,
     records: usize,
@@ -132,12 +134,13 @@ impl Storage for Store {
     /// A node refuses one that does not name it. Without `old_snapshots`, any change of members makes a new one.
     fn snapshot(&self, request_index: u64, to: u64) -> Result<Snapshot> {
         let is_ready = self.is_snapshot_ready.replace(!self.is_snapshot_ready.get()) || !self.knobs.slow_snapshots;
-        if !is_ready || self.machine.index < request_index {
+        let machine = self.before_change.as_ref().unwrap_or(&self.machine);
+        if !is_ready || machine.index < request_index {
             return Err(StorageError::SnapshotTemporarilyUnavailable.into());
         }
         let will_do = self.knobs.old_snapshots && self.saved.has_member(to);
-        let is_stale = self.saved.index < request_index || (self.saved.index < self.machine.changed && !will_do);
-        Ok(if is_stale { &self.machine } else { &self.saved }.snapshot())
+        let is_stale = self.saved.index < request_index || (self.saved.index < machine.changed && !will_do);
+        Ok(if is_stale { machine } else { &self.saved }.snapshot())
     }
 }
 
