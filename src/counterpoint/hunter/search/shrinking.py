@@ -7,8 +7,9 @@ from typing import Any
 
 from counterpoint.hunter.adapter import NODES_MAX, StuckError
 from counterpoint.hunter.search.triage import READABLE_STEPS
+from counterpoint.hunter.simulator.execution import Execution
 from counterpoint.hunter.simulator.oracle import Progress
-from counterpoint.hunter.simulator.replay import Counterexample, play
+from counterpoint.hunter.simulator.replay import Counterexample, finish, play, take_all
 from counterpoint.hunter.simulator.steps import ON_MESSAGES, Config, Do, Schedule, Step, heal_after
 from counterpoint.hunter.simulator.system import System
 
@@ -44,8 +45,10 @@ def is_stall(example: Counterexample) -> bool:
 
 
 def lasts(system: System, stall: Counterexample) -> bool:
-    """If not, the cluster was only slow."""
-    return stall.violation.signature in play(system, stall.schedule, patience=PATIENCE).examples()
+    """If not, the cluster was only slow, or unlucky in the order of its messages."""
+    execution = Execution(system, stall.schedule.config)
+    take_all(execution, stall.schedule.steps)
+    return stall.violation.signature in finish(execution, heals=True, patience=PATIENCE, jitters=True).examples()
 
 
 def _size(system: System, schedule: Schedule) -> tuple[int, ...]:

@@ -4,6 +4,8 @@ This is the most favourable partial synchrony. Every message arrives, in the ord
 else moves or after ever longer waits, in turn at one node and at all, and never at a node that hears from its leader.
 Clocks all run at one rate, a tick in each round, and storage is fast. Only a node that has stopped for good stays down.
 Only the run's configuration decides whose turn is first, so a single `heal` step replays it.
+
+In such lock step a race can go the same way for ever, as on no real network. `jitters` tells that from a stall.
 """
 
 from random import Random
@@ -21,8 +23,9 @@ _DELIVERIES_PER_ROUND_MAX = 300
 _COMPLETIONS_PER_ROUND_MAX = 300
 
 
-def heal(execution: Execution, *, patience: int = 1) -> None:
-    """Reports `progress` unless the cluster serves all its probes. `patience` scales the wait."""
+def heal(execution: Execution, *, patience: int = 1, jitters: bool = False) -> None:
+    """Reports `progress` unless the cluster serves all its probes. `patience` scales the wait. If it `jitters`, the
+    links take turns in any order once the usual wait is over."""
     cluster, probe = execution.cluster, execution.system.pack.probe
     execution.do(Do.RECONNECT)
     _mend_nodes(execution)
@@ -33,6 +36,7 @@ def heal(execution: Execution, *, patience: int = 1) -> None:
     rounds = _ROUNDS_PER_NODE * cluster.config.nodes if timers or not clock else 0
     rounds = max(rounds, clock.recovery_ticks if clock else 0) * patience
     for number in range(rounds):
+        healing.jitters = jitters and number * patience >= rounds
         healing.play_round(number)
         if cluster.is_over or not healing.probes.lack():
             return
@@ -58,6 +62,7 @@ class _Healing:
     def __init__(self, execution: Execution, probe: str) -> None:
         self._execution, self._cluster, self._random = execution, execution.cluster, Random(0)
         self.probes = Probes(execution, probe, self._random)
+        self.jitters = False
         self._timeouts = self._last_timeout = 0
         self._heard: set[Link] = set()
         """The links that have delivered since the last timeouts."""
@@ -118,6 +123,9 @@ class _Healing:
                 return
             self._heard.update(links)
             wave = sorted(each for link in links for each in network.links[link])
+            if self.jitters:
+                turns = {link: self._random.random() for link in links}
+                wave.sort(key=lambda each: turns[each.sender, each.receiver])
             if cluster.config.conduct == "honest" and len(wave) <= _DELIVERIES_PER_ROUND_MAX:
                 for link in links:
                     network.take_all(link)

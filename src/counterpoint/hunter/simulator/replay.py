@@ -58,12 +58,12 @@ class FinishedRun(NamedTuple):
         return found
 
 
-def finish(execution: Execution, *, heals: bool, patience: int = 1) -> FinishedRun:
+def finish(execution: Execution, *, heals: bool, patience: int = 1, jitters: bool = False) -> FinishedRun:
     """Heal the cluster if asked to, and let the observers make their last checks."""
     cluster, steps = execution.cluster, tuple(execution.cluster.steps)
     if heals and not cluster.is_over:
         steps = heal_after(steps)
-        heal(execution, patience=patience)
+        heal(execution, patience=patience, jitters=jitters)
     if not cluster.is_over:
         for finished in execution.effects.hooks["finished"]:
             finished()
