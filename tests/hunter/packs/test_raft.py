@@ -160,6 +160,11 @@ def test_between_two_changes_in_one_step_a_leader_may_have_been_the_only_voter(l
     assert history.at(0, log=log, commit=2, voters=[0, 1], configured=2).broken - {"one_change_at_a_time"} == broken
 
 
+def test_a_node_may_count_itself_after_its_removal():
+    history = with_members().at(0, log=[REMOVE], commit=1, configured=1, voters=[0, 1])
+    assert history.at(2, log=[REMOVE], commit=1, configured=1).broken == set()
+
+
 @pytest.mark.parametrize(("holder", "broken"), [(1, set()), (2, {"commit_rule.no_majority"})])
 def test_a_node_that_was_removed_before_an_entry_came_does_not_count_for_it(holder, broken):
     history = elect(with_members(), 0, 1, log=[REMOVE]).at(1, log=[REMOVE]).at(0, commit=1, voters=[0, 1], configured=1)

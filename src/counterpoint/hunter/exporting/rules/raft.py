@@ -392,10 +392,15 @@ def members_agree_replaced(run: Value) -> Value:
     return None
 
 
+def has_more_voters(state: Value, other: Value) -> bool:
+    """Some libraries always count the node itself."""
+    return any(each != state.node and each not in other.now.voters for each in state.now.voters)
+
+
 def members_agree_differ(run: Value) -> Value:
     for state in [each for each in settled_states(run) if not has_replaced_members(run, each)]:
         other = first([each for each in settled_states(run) if each.now.configured == state.now.configured])
-        if distinct(other.now.voters) != distinct(state.now.voters):
+        if has_more_voters(state, other) or has_more_voters(other, state):
             return f"{state.name} and {other.name} have other voters after the change at index {state.now.configured}"
     return None
 

@@ -129,7 +129,8 @@ class MembersAgree(Oracle[RaftView]):
         voters, other = self.seen.setdefault(index, (state["voters"], node))
         if not is_change(self._commands.get(index, "members")):
             self.report(f"{node} has its members from index {index}, where no change is committed", how="replaced")
-        elif set(voters) != set(state["voters"]):
+        elif {*voters} - {*state["voters"], other.number} or {*state["voters"]} - {*voters, node.number}:
+            # Some libraries always count the node itself.
             self.report(f"{node} and {other} have other voters after the change at index {index}", how="differ")
 
 
