@@ -22,7 +22,7 @@ from counterpoint.hunter.workers.parent import IsLate
 _RUNS_PER_BATCH = 40
 _HEALING_SHARE, _LOSING_SHARE, _EARLY_LOSS_SHARE = 0.6, 0.3, 0.12
 """The shares of all runs that end by healing, that do so without a minority, and that lose it before their end."""
-_SILENCE_SHARE = 0.4
+_SILENCE_SHARE = 0.6
 """The share of healings before which all messages are lost, so that the nodes must see by themselves what is amiss."""
 _GUIDED_SHARE = 0.5
 """The share of runs that go on from a start in the corpus."""
@@ -160,7 +160,7 @@ class Batch:
 def _afresh(system: System, random: Random) -> Execution:
     """A cluster that cannot spare a node shows less, so it is mostly drawn once more."""
     execution = Execution(system, system.draw_config(random))
-    if len(execution.cluster.view.voting) < _FULL_SIZE <= max(system.description.nodes) and random.random() < 0.8:
+    if len(execution.cluster.view.voting) < _FULL_SIZE <= max(system.description.nodes) and random.random() < 0.6:
         return Execution(system, system.draw_config(random))
     return execution
 

@@ -34,6 +34,8 @@ _SPELL_STEPS = (30, 60, 120)
 _ABSENCE_WEIGHTS = (0.0, 1.0, 3.0, 8.0)
 _AMBUSH_RATES = (0.0, 0.1, 0.2, 0.4)
 """The share of the view's events that get a move at once, before anyone has heard of them."""
+_REQUEST_RATES = (0.0, 0.3, 0.8)
+"""The share of those events at which that node gets a request at once."""
 _STRAGGLING_SHARE = 0.5
 """The share of runs in which a rare message may straggle."""
 _CALM_RATES = (0.85, 0.95, 0.99)
@@ -68,6 +70,8 @@ class Scheduler:
         self._drawn = {name for name in rare if random.random() < (0.75 if name in frequent else share)}
         """The faults and rare actions of this run."""
         self._loss_at: float = inf
+        self._leaves_at: float = inf
+        """With so many commits the leader is cut off, before the others hear of the last."""
         self._fault_rate = random.choice(_FAULT_RATES)
         self._routine_rate = random.choice(_ROUTINE_RATES) if self.moves.lead else 1.0
         self._own_work = 0
@@ -113,6 +117,8 @@ class Scheduler:
         can_revive = has_holds and moves.lead and "commits" in self.cluster.view.counts
         self._patience = self.random.choice(_PATIENCES) * system.slowness if can_revive else inf
         self._episode, self._commit_at = None, self._time()
+        self._requests = [name for name in self._actions if not actions[name].is_rare]
+        self._request_rate = self.random.choice(_REQUEST_RATES) * has_holds
         self._ambush_rate = self.random.choice(_AMBUSH_RATES) * has_holds
         if has_holds:
             menu += [(0.4, moves.hold_links), (0.4, moves.hold_type)]
@@ -175,6 +181,9 @@ class Scheduler:
             if len(cluster.steps) >= self._loss_at:
                 self._loss_at = inf
                 self.moves.lose_minority()
+            if self._has_leaver():
+                self._leaves_at = inf
+                self._begin_absence(self.moves.pick(self.moves.lead))
             if self._episode and random() < self._calm_rate:
                 self._go_on(self._episode)
             # A backlog would grow without end if timers and clients kept their share.
@@ -185,8 +194,10 @@ class Scheduler:
             if events or (len(cluster.steps) >= pause_at and not execution.queued):
                 execution.flush()
                 yield
+                if events and self._requests and random() < self._request_rate:
+                    self.moves.act(self.random.choice(self._requests), self.random.choice(events))
                 if events and random() < self._ambush_rate / (2 if self._episode else 1):
-                    self._ambush(events[-1])
+                    self._ambush(self.random.choice(events))
                 events.clear()
                 self._watch_progress()
                 pause_at = len(cluster.steps) + _PAUSE_STEPS
@@ -224,7 +235,14 @@ class Scheduler:
         if not self._episode and self.cluster.having(self.moves.lead):
             if self.random.random() < 0.7:
                 self.moves.mend()
-            self._begin_absence(self.moves.pick(self.moves.lead if self.random.random() < 0.3 else None))
+            if (roll := self.random.random()) < 0.15 and (probe := self.execution.system.pack.probe):
+                self._leaves_at = self.cluster.coverage["commits"] + 1
+                self.moves.act(probe)
+            else:
+                self._begin_absence(self.moves.pick(self.moves.lead if roll < 0.35 else None))
+
+    def _has_leaver(self) -> bool:
+        return self._leaves_at < inf and self.cluster.coverage["commits"] >= self._leaves_at
 
     def _begin_absence(self, node: Node) -> None:
         self._end_episode()
@@ -257,7 +275,7 @@ class Scheduler:
             if not self.execution.queued:
                 return False
             self.execution.flush()
-            return bool(self.cluster.view.events) or self._deliver()
+            return bool(self.cluster.view.events) or self._has_leaver() or self._deliver()
         if (cut := moves.cut()) is not None:
             return self.execution.do_with(Do.DELIVER, links[self.random.choice(ready)][0], cut=cut)
         if (self._bounces or self._straggles) and self._single_out(links[self.random.choice(ready)][0]):

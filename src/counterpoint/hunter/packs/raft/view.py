@@ -66,7 +66,7 @@ class RaftView(LogView):
         if name in ("add", "remove", "add_learner", "demote", "swap"):
             self.moved.update(value for key, value in args.items() if key.endswith("peer"))
         if "peer" in args:
-            self.events.append(node)
+            self.events.extend((node, self.cluster.nodes[args["peer"]]))
 
     def changed(self, node: Node, before: Before) -> None:
         if "log" in before:
