@@ -4,6 +4,7 @@ Most hard bugs need a node that has missed something: an election, a compaction,
 drawn one by one seldom get the others that far before the cut is mended, and often leave a run without a quorum.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 
 from counterpoint.hunter.search.moves import Moves
@@ -19,7 +20,7 @@ _TICKS_ALONE = (0, 0, 0, 1, 4)
 _TICKS_TO_CATCH_UP = 3
 
 
-class Episode:
+class Episode(ABC):
     """Each item of `stages` takes it one stage further. `actions` are those that it may draw."""
 
     def __init__(self, moves: Moves, actions: Sequence[str]) -> None:
@@ -30,10 +31,10 @@ class Episode:
         self.has_failed = False
         """At its end, a node that should have caught up has not."""
 
-    def _stages(self) -> Iterator[bool]:
-        raise NotImplementedError
+    @abstractmethod
+    def _stages(self) -> Iterator[bool]: ...
 
-    def end(self) -> None:
+    def end(self) -> None:  # noqa: B027
         """Undo what it has cut off, if its stages have not."""
 
     def _leader(self) -> Node | None:
