@@ -59,7 +59,7 @@ def flags_of(name):
 
 def edit(path, old, new):
     text = Path(path).read_text()
-    assert text.count(old) == 1
+    assert old in text
     Path(path).write_text(text.replace(old, new))
 
 

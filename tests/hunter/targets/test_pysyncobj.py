@@ -1,18 +1,17 @@
 """The five published bugs of PySyncObj, found in the releases that have them and not in those that fixed them."""
 
+import json
+from functools import partial
+
 import pytest
-from hunter.systems import Script, system_of
-from support import outside
+from support import ROOT, outside
 
 from counterpoint import self_test
 from counterpoint.hunter.scenarios.loading import patterns_for
 from counterpoint.hunter.search.batches import Batch
 from counterpoint.hunter.search.hunting import PATTERN_SHARE
-from counterpoint.hunter.search.jobs import Confirm, Shrink
+from counterpoint.hunter.search.jobs import Confirm, Shrink, replay_stored
 from counterpoint.hunter.search.selftest import describe
-from counterpoint.hunter.search.shrinking import PATIENCE, lasts
-from counterpoint.hunter.simulator.replay import finish
-from counterpoint.hunter.simulator.steps import Config
 from counterpoint.hunter.targets import resolve
 from counterpoint.hunter.workers.parent import Workers
 
@@ -60,13 +59,10 @@ def test_the_published_bugs(buggy, fixed):
 
 def test_a_race_that_only_lock_step_decides_the_same_way_for_ever_is_no_stall():
     """n0 has dropped n2, and so catches up only under n1. In lock step n2 overtakes each election of n1."""
-    script = Script(system_of("pysyncobj@0.3.17"), Config(3, {"dynamicMembershipChange": True}, 52234))
-    script.do("timer", 0, name="election")
-    script.deliver()
-    script.do("remove", 0, peer=2)
-    script.do("timer", 2, name="election")
-    [stall] = finish(script.execution, heals=True, patience=PATIENCE).examples().values()
-    assert not lasts(script.execution.system, stall)
+    finding = json.loads((ROOT / "tests/hunter/fixtures/lock_step.json").read_text())
+    with Workers(resolve("pysyncobj@0.3.17")) as workers:
+        stall = workers.perform(partial(replay_stored, finding)).example
+        assert stall and workers.perform(Shrink(stall, is_new=True)) == []
 
 
 def test_the_adapter_passes_its_self_test():

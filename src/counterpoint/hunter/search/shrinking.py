@@ -45,10 +45,12 @@ def is_stall(example: Counterexample) -> bool:
 
 
 def lasts(system: System, stall: Counterexample) -> bool:
-    """If not, the cluster was only slow, or unlucky in the order of its messages."""
-    execution = Execution(system, stall.schedule.config)
-    take_all(execution, stall.schedule.steps)
-    return stall.violation.signature in finish(execution, heals=True, patience=PATIENCE, jitters=True).examples()
+    """If not, the cluster was only slow, or unlucky in the order of its messages. A Byzantine node can arrange that
+    order, so with one it is no matter of luck."""
+    config, steps = stall.schedule
+    take_all(execution := Execution(system, config), steps)
+    finished = finish(execution, heals=True, patience=PATIENCE, jitters=not config.faulty)
+    return stall.violation.signature in finished.examples()
 
 
 def _size(system: System, schedule: Schedule) -> tuple[int, ...]:
