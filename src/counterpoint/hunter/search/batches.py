@@ -32,6 +32,7 @@ _NEW_KNOB_SHARE = 0.2
 """The share of them in which one knob is drawn anew. The start then mostly leads to the same situation."""
 _FULL_SIZE = 3
 """A run of fewer nodes is shorter."""
+_DRAWS_MAX = 3
 _AHEAD, _AHEAD_MAX = 4, 1_024
 _ABANDONED_MAX = 5
 """After so many, a job leaves out its other runs. It can take seconds to tell that a node is stuck."""
@@ -158,10 +159,12 @@ class Batch:
 
 
 def _afresh(system: System, random: Random) -> Execution:
-    """A cluster that cannot spare a node shows less, so it is mostly drawn once more."""
-    execution = Execution(system, system.draw_config(random))
-    if len(execution.cluster.view.voting) < _FULL_SIZE <= max(system.description.nodes) and random.random() < 0.6:
-        return Execution(system, system.draw_config(random))
+    """A cluster that cannot spare a node shows less, and a larger one costs more. So those are mostly drawn again."""
+    for _ in range(_DRAWS_MAX):
+        execution = Execution(system, system.draw_config(random))
+        voters = len(execution.cluster.view.voting)
+        if voters == _FULL_SIZE or min(system.description.nodes) > _FULL_SIZE or max(system.description.nodes) < _FULL_SIZE or random.random() < 0.4:
+            break
     return execution
 
 

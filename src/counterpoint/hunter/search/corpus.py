@@ -10,10 +10,11 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from random import Random
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from counterpoint.hunter.search.scheduler import Scheduler
-from counterpoint.hunter.simulator.steps import Schedule
+from counterpoint.hunter.simulator.network import new_tuple
+from counterpoint.hunter.simulator.steps import MessageName, Schedule, Step
 
 _CANDIDATES = 12
 """A start is the best of so many that are drawn."""
@@ -38,11 +39,17 @@ class Start(NamedTuple):
 
     def schedule(self) -> Schedule:
         config, steps = pickle.loads(zlib.decompress(self.packed))
-        return Schedule(config, steps[: self.length])
+        return Schedule(config, tuple(map(_step_of, steps[: self.length])))
 
 
 def packed(schedule: Schedule) -> bytes:
-    return zlib.compress(pickle.dumps(schedule), 1)
+    """As plain tuples, which pickle several times as fast as named ones."""
+    steps = [(*step[:4], step.message and (*step.message,), *step[5:]) for step in schedule.steps]
+    return zlib.compress(pickle.dumps((schedule.config, steps)), 1)
+
+
+def _step_of(plain: tuple[Any, ...]) -> Step:
+    return new_tuple(Step, (*plain[:4], plain[4] and new_tuple(MessageName, plain[4]), *plain[5:]))
 
 
 @dataclass

@@ -8,7 +8,7 @@ from counterpoint.hunter.simulator.network import Link, Message
 
 _DELAY_RATES = (0.0, 0.02, 0.02, 0.06, 0.06, 0.15, 0.5)
 """Each type of message draws one for a run. So in some runs a rare type is nearly always late."""
-_RETURN_RATES = (0.01, 0.03, 0.1)
+_RETURN_RATES = (0.002, 0.01, 0.03, 0.1)
 
 
 class Delays:
@@ -28,6 +28,8 @@ class Delays:
         """Those of held types, which are off their links until the hold ends."""
         self.late: list[Message] = []
         """Off their links, each for a time of its own."""
+        self.flaky: Link | None = None
+        """Many of its messages are late."""
         self._rates: dict[str, float] = {}
         self._return_rate = random.choice(_RETURN_RATES)
 
@@ -54,9 +56,36 @@ class Delays:
             return True
         if (rate := self._rates.get(type)) is None:
             rate = self._rates[type] = self._random.choice(_DELAY_RATES)
+        if self.flaky and self.flaky == (message.sender, message.receiver):
+            rate = max(rate, 0.4)
         if is_late := self._random.random() < rate:
             self.late.append(message)
         return is_late
+
+    def overtaken(self, node: int) -> list[Message]:
+        """Take some late messages for this node: mostly the oldest few of one sender."""
+        late = sorted(each for each in self.late if each.receiver == node and not self._is_blocked(each))
+        if late:
+            sender = self._random.choice(late).sender
+            late = [each for each in late if each.sender == sender]
+            late = late[: self._random.randint(1, len(late))] if self._random.random() < 0.7 else [self._random.choice(late)]
+            self.late = [each for each in self.late if each not in late]
+        return late
+
+    def _is_blocked(self, message: Message) -> bool:
+        return (message.sender, message.receiver) in self._network.blocked
+
+    def take_held(self, holds: Set[tuple[str, int]]) -> Message | None:
+        """The oldest message that waits for one of these."""
+        heads = (queue[0] for queue in self._network.links.values())
+        held = [each for each in (*self._parked, *heads) if (each.name.type, each.receiver) in holds]
+        if not (held := [each for each in held if self._nodes[each.receiver].is_up and not self._is_blocked(each)]):
+            return None
+        if (oldest := min(held)) in self._parked:
+            self._parked.remove(oldest)
+        else:
+            self._network.take((oldest.sender, oldest.receiver), 0)
+        return oldest
 
     def hold(self, holds: Set[tuple[str, int]]) -> None:
         """Each is a node with a type, of message or of storage call."""
@@ -66,9 +95,16 @@ class Delays:
 
     def hold_own_work(self, node: Node) -> None:
         """Hold some types of its storage calls and of what it sends itself, the later ones too."""
-        types = sorted(self.own_types.union(call.name.type for call in node.pending))
-        chosen = self._random.sample(types, min(len(types), self._random.choice((1, 1, 2, 4))))
-        self.hold({(type, node.number) for type in chosen})
+        self.hold({(type, node.number) for type in self.some_own_types(node)})
+
+    def some_own_types(self, node: Node) -> list[str]:
+        self.own_types.update(call.name.type for call in node.pending)
+        types = sorted(self.own_types)
+        return self._random.sample(types, min(len(types), self._random.choice((1, 1, 1, 2, 4))))
+
+    @property
+    def holds_types(self) -> bool:
+        return bool(self._held_types)
 
     def holds_calls_of(self, node: int) -> bool:
         return any(each == node for _, each in self.held_calls)
@@ -91,6 +127,7 @@ class Delays:
 
     def release(self) -> None:
         """Let every message go on."""
+        self.flaky = None
         self.end(self.held_links | self._held_types | self.held_calls)
         while self.late:
             self._network.put_back(self.late.pop(self._random.randrange(len(self.late))))

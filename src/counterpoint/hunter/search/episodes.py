@@ -17,11 +17,15 @@ _DETOURS = (1, 2, 3, 5)
 """How many moves overtake a straggler."""
 _TICKS_ALONE = (0, 0, 0, 1, 4)
 """How long they then stay without it, so that their calls to it time out."""
-_TICKS_TO_CATCH_UP = 3
+_TICKS_TO_CATCH_UP = 5
+_DEPTH_MAX = 3
+
+Stages = Iterator["Episode | None"]
+"""Each item is a stage. An episode among them is played before the next."""
 
 
 class Episode(ABC):
-    """Each item of `stages` takes it one stage further. `actions` are those that it may draw."""
+    """`actions` are those that it may draw."""
 
     def __init__(self, moves: Moves, actions: Sequence[str]) -> None:
         self._moves, self._actions, self._random = moves, actions, moves.random
@@ -29,10 +33,13 @@ class Episode(ABC):
         self._present = self._random.sample(moves.cluster.nodes, len(moves.cluster.nodes))
         self.stages = self._stages()
         self.has_failed = False
-        """At its end, a node that should have caught up has not."""
+        """At its end, the cluster looks stuck."""
 
     @abstractmethod
-    def _stages(self) -> Iterator[bool]: ...
+    def _stages(self) -> Stages: ...
+
+    def begin(self) -> None:  # noqa: B027
+        """What cannot wait for its first stage."""
 
     def end(self) -> None:  # noqa: B027
         """Undo what it has cut off, if its stages have not."""
@@ -41,80 +48,117 @@ class Episode(ABC):
         leaders = self._cluster.having(self._moves.lead)
         return next((each for each in self._present if each in leaders), None)
 
-    def _elect(self) -> Iterator[bool]:
+    def _elect(self) -> Stages:
         """A node may refuse to vote until it has timed out itself, so each gets a turn."""
         voters = [each for each in self._present if each in self._cluster.view.voting and each.is_up]
         for node in [*voters, *voters[:1]]:
             if self._leader():
                 return
             self._moves.time_out(node)
-            yield True
+            yield None
 
-    def _ask_leader(self, action: str) -> Iterator[bool]:
+    def _ask_leader(self, action: str) -> Stages:
         """Some libraries pass a request on only at their next tick."""
         if leader := self._leader():
             sent = self._cluster.network.sent
             self._moves.act(action, leader)
-            yield True
+            yield None
             if action == self._pack.probe and self._cluster.network.sent == sent:
                 yield from self._tick_leader()
 
-    def _tick_leader(self) -> Iterator[bool]:
+    def _tick_leader(self) -> Stages:
         if leader := self._leader():
             self._moves.tick(leader)
-            yield True
+            yield None
+
+
+class Episodes:
+    """Those of a run that have begun and not ended. The latest goes on first, while what the others hold stays held."""
+
+    def __init__(self) -> None:
+        self.open: list[Episode] = []
+
+    def begin(self, episode: Episode) -> None:
+        """An absence ends when another episode begins, or few nodes would be left. A revival ends all."""
+        for each in list(self.open):
+            if not isinstance(each, Straggler) or isinstance(episode, Revival) or len(self.open) >= _DEPTH_MAX:
+                self.open.remove(each)
+                each.end()
+        self.open.append(episode)
+        episode.begin()
+
+    def go_on(self) -> bool:
+        """Take a stage, and return whether an episode has failed."""
+        episode = self.open[-1]
+        for inner in episode.stages:
+            if inner:
+                self.begin(inner)
+            return False
+        return self.open.pop().has_failed
 
 
 class Revival(Episode):
     """End all faults, elect a leader, and give it a request."""
 
-    def _stages(self) -> Iterator[bool]:
+    def _stages(self) -> Stages:
         self._moves.mend()
-        yield True
+        yield None
         yield from self._tick_leader()
         yield from self._elect()
         yield from self._ask_leader(self._pack.probe or "")
 
 
 class Straggler(Episode):
-    """Keep one type of message or storage call from a node, while the cluster goes on with that node in it."""
+    """Keep some types of message or storage call from a node, while the cluster goes on. Then let them go one by one."""
 
-    def __init__(self, moves: Moves, actions: Sequence[str], node: Node, type: str) -> None:
+    def __init__(self, moves: Moves, actions: Sequence[str], node: Node, types: Sequence[str]) -> None:
         super().__init__(moves, actions)
-        self._node, self._hold = node, {(type, node.number)}
-        moves.delays.hold(self._hold)
+        self._node, self._holds = node, {(type, node.number) for type in types}
+        self._is_own_work = moves.delays.own_types.issuperset(types)
 
-    def _stages(self) -> Iterator[bool]:
-        moves, random = self._moves, self._random
-        for _ in range(random.choice(_DETOURS)):
-            moves.dwell_on(self._node)
-            if (roll := random.random()) < 0.3 or not self._actions:
-                moves.time_out(moves.pick(moves.lead if roll < 0.15 else None))
-                yield True
-            else:
-                yield from self._elect()
-                yield from self._ask_leader(random.choice(self._actions))
-            if random.random() < 0.3:
-                yield from self._tick_leader()
+    def begin(self) -> None:
+        self._moves.delays.hold(self._holds)
+
+    def _stages(self) -> Stages:
+        for _ in range(self._random.choice(_DETOURS)):
+            yield from self._detour()
+        while self._random.random() < 0.7 and self._moves.let_pass(self._holds):
+            yield None
+            if self._random.random() < 0.2:
+                yield from self._detour()
         self.end()
-        yield True
+        yield None
+
+    def _detour(self) -> Stages:
+        """A node that is slow to store or apply still answers, so the others must mostly leave it behind."""
+        moves, random = self._moves, self._random
+        moves.dwell_on(self._node)
+        if random.random() < (0.5 if self._is_own_work else 0.1):
+            yield Absence(moves, self._actions, self._node)
+        elif (roll := random.random()) < 0.3 or not self._actions:
+            moves.time_out(moves.pick(moves.lead if roll < 0.15 else None))
+            yield None
+        else:
+            yield from self._elect()
+            yield from self._ask_leader(random.choice(self._actions))
+        if random.random() < 0.3:
+            yield from self._tick_leader()
 
     def end(self) -> None:
-        self._moves.delays.end(self._hold)
+        self._moves.delays.end(self._holds)
 
 
 class Absence(Episode):
-    """Cut a node off at once, let the others go on without it, and bring it back. Now and then do so again."""
+    """Cut a node off at once, let the others go on without it, and bring it back. Now and then, it or the leader is the
+    next to go. If the others elect nobody, the node stays away for good."""
 
     def __init__(self, moves: Moves, actions: Sequence[str], node: Node) -> None:
         super().__init__(moves, actions)
         self._node = node
-        self._cut_off()
 
-    def _cut_off(self) -> None:
+    def begin(self) -> None:
         moves, faults, away = self._moves, self._execution.system.faults, [self._node]
-        self._present = [each for each in self._cluster.nodes if each is not self._node]
-        self._random.shuffle(self._present)
+        self._present.remove(self._node)
         if len(self._cluster.view.voting) > 4 and self._random.random() < 0.3:
             away.append(self._present.pop())
         self._draw_errands()
@@ -128,47 +172,66 @@ class Absence(Episode):
             one, other = (sorted(each.number for each in side) for side in (away, self._present))
             self._execution.do(Do.PARTITION, args={"peers": one, "other_peers": other, "one_way": False})
 
-    def _stages(self) -> Iterator[bool]:
-        yield from self._go_on_without()
-        while self._random.random() < 0.25:
-            self._cut_off()
-            yield from self._go_on_without()
-        for _ in range(_TICKS_TO_CATCH_UP):
-            if not self._is_behind():
-                return
+    def _stages(self) -> Stages:
+        moves, random = self._moves, self._random
+        yield from self._leave()
+        had_leader, voting = self._leader(), self._cluster.view.voting
+        if 2 * sum(each in self._present and each.is_up for each in voting) > len(voting):
+            yield from self._elect()
+            self.has_failed = not self._leader() and moves.is_calm(self._links) and moves.lose(self._node)
+        if self.has_failed:
+            return
+        # An election is enough to leave it behind.
+        yield from self._go_on_without(self._errands if had_leader or random.random() < 0.7 else self._last_errands)
+        self.end()
+        if random.random() < 0.15 and (leader := self._leader()):
+            yield Absence(moves, self._actions, leader)
+        yield from self._catch_up()
+
+    def _leave(self) -> Stages:
+        moves, node, random, probe = self._moves, self._node, self._random, self._pack.probe or ""
+        if self._actions and random.random() < (0.8 if node in self._cluster.having(moves.lead) else 0.2):
+            moves.act(probe if probe in self._actions and random.random() < 0.5 else random.choice(self._actions), node)
+        if self._present and random.random() < 0.3:  # One of the others gets its last words.
+            moves.delays.held_links -= (spared := {(node.number, self._present[-1].number)})
+            yield None
+            moves.delays.held_links |= spared
+
+    def _go_on_without(self, errands: Sequence[str]) -> Stages:
+        moves, random = self._moves, self._random
+        if random.random() < 0.5:
+            moves.dwell_on(self._node)
+        for name in errands:
+            yield from self._ask_leader(name)
+        if random.random() < 0.15 and (leader := self._leader()) and moves.bounce(leader):
+            yield from self._elect()
+        for _ in range(random.choice(_TICKS_ALONE)):
             yield from self._tick_leader()
-        self.has_failed = self._is_behind()
+        if random.random() < 0.2:
+            moves.time_out(self._node)
+
+    def _catch_up(self) -> Stages:
+        """The first messages after an absence are unusual, such as rejections. Now and then they come last."""
+        moves, node, leader = self._moves, self._node, self._leader()
+        ends = self._random.sample([node, leader], 2) if leader and leader is not node else []
+        if is_flaky := ends and moves.delays.may_overtake and self._random.random() < 0.35:
+            moves.delays.flaky = (ends[0].number, ends[1].number)
+        for tick in range(_TICKS_TO_CATCH_UP):
+            yield from self._tick_leader()
+            if not self._is_behind() or (tick and not self._moves.is_calm()):
+                break
+        else:
+            self.has_failed = not is_flaky and self._random.random() < 0.5
+        if is_flaky:
+            moves.delays.flaky = None
+            moves.deliver_stale(ends[1])
+            yield None
+        if not self.has_failed and self._random.random() < 0.2:
+            yield Absence(self._moves, self._actions, self._node)
 
     def _is_behind(self) -> bool:
         view = self._cluster.view
         return self._node in view.voting and "behind" in view.traits and self._node in self._cluster.having("behind")
-
-    def _go_on_without(self) -> Iterator[bool]:
-        moves, node, random = self._moves, self._node, self._random
-        if self._actions and random.random() < (0.8 if node in self._cluster.having(moves.lead) else 0.2):
-            moves.act(random.choice(self._actions), node)
-        if self._present and random.random() < 0.3:  # One of the others gets its last words.
-            moves.delays.held_links -= (spared := {(node.number, self._present[-1].number)})
-            yield True
-            moves.delays.held_links |= spared
-        if is_slow := random.random() < 0.3:
-            moves.delays.hold_own_work(node)
-        had_leader = self._leader()
-        if 2 * sum(each in self._present for each in self._cluster.view.voting) > len(self._cluster.view.voting):
-            yield from self._elect()
-        # An election is enough to leave it behind.
-        for name in self._errands if had_leader or random.random() < 0.7 else self._last_errands:
-            yield from self._ask_leader(name)
-        for _ in range(random.choice(_TICKS_ALONE)):
-            yield from self._tick_leader()
-        if random.random() < 0.2:
-            moves.time_out(node)
-        self.end()
-        if not is_slow and random.random() < 0.25:
-            moves.delays.hold_own_work(node)
-        yield from self._tick_leader()
-        if self._is_behind():
-            yield from self._tick_leader()
 
     def _draw_errands(self) -> None:
         random, actions, probe = self._random, self._pack.actions, self._pack.probe
@@ -181,6 +244,7 @@ class Absence(Episode):
     def end(self) -> None:
         """What was held arrives now, or is lost, or is overtaken by later messages."""
         if self._node in self._present:
+            self._moves.delays.flaky = None
             return
         moves, network, roll = self._moves, self._cluster.network, self._random.random()
         self._execution.flush()

@@ -1,6 +1,7 @@
 """What a search can do to a cluster besides delivering a message. Each move draws its own details."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence, Set
+from itertools import islice
 from random import Random
 from typing import Any
 
@@ -8,7 +9,7 @@ from counterpoint.hunter.adapter import Clock, Timer
 from counterpoint.hunter.search.delays import Delays
 from counterpoint.hunter.simulator.cluster import Node
 from counterpoint.hunter.simulator.execution import Execution
-from counterpoint.hunter.simulator.network import Message
+from counterpoint.hunter.simulator.network import Link, Message
 from counterpoint.hunter.simulator.pack import PackAction
 from counterpoint.hunter.simulator.steps import Do, waits_of
 
@@ -35,11 +36,18 @@ class Moves:
         has_storage = "slow_storage" in system.faults
         self._slow_share, self.completion_weight = random.choice(_STORAGE_SPEEDS) if has_storage else (0.0, 0.0)
         self._subject, self._subject_until = self.cluster.nodes[0], 0
+        self._delivered: dict[int, dict[str, list[tuple[int, Message]]]] = {each.number: {} for each in self.cluster.nodes}
+        """By receiver and type, each with the id of its step. Only where they may come again."""
+        self._unheard: set[int] = set()
+        """The nodes that have heard from no other since they timed out. Another timeout would show little."""
+        self.second_thoughts: Sequence[str] = ()
+        """The actions that may follow one on a peer at once, mostly on the same peer."""
         self.allow((), 0.0, has_timeouts=False)
 
     def allow(self, faults: Collection[str], fault_rate: float, *, has_timeouts: bool) -> None:
         self.faults = faults
         self.delays.may_overtake = "reorder" in faults and not self.cluster.description.connections
+        self.may_repeat = self.delays.may_overtake and "duplicate" in faults
         self.cut_rate = 0.02 * fault_rate if "crash_mid_step" in faults else 0.0
         self.slow_rate = self._slow_share if "slow_storage" in faults or "fail_storage" in faults else 0.0
         self._timeouts = [(verb, args) for timer, verb, args in self.timers if has_timeouts and not timer.periodic]
@@ -82,7 +90,11 @@ class Moves:
         if not timer.periodic and roll > 0.75:
             nodes = [*nodes, self.pick(trait)]  # Two timeouts at once make the closest races.
         for node in nodes:
-            self._do(verb, node, args)
+            if timer.periodic:
+                self._do(verb, node, args)
+            elif node.number not in self._unheard or self.random.random() < 0.15:
+                self._do(verb, node, args)
+                self._unheard.add(node.number)
 
     def fire_if_leaderless(self, timer: Timer, verb: str, args: dict[str, Any]) -> None:
         """A cluster without a leader does little, so elections start sooner there."""
@@ -127,6 +139,9 @@ class Moves:
         for _ in range(self.random.choice(_REQUEST_BURSTS) if name == pack.probe and action.is_independent else 1):
             if node.is_up and (args := self._draw(action, node)) is not None:
                 self._do(name, node, args)
+                if "peer" in args and self.second_thoughts and self.random.random() < 0.3:
+                    self.dwell_on(self.cluster.nodes[args["peer"]])
+                    self.act(self.random.choice(self.second_thoughts), node)
 
     def _draw(self, action: PackAction, node: Node) -> dict[str, Any] | None:
         """An action on a peer is mostly on the subject."""
@@ -149,6 +164,37 @@ class Moves:
             self.execution.do_with(Do.DROP, message)
         elif done and verb == Do.DUPLICATE and self.delays.may_overtake and self.random.random() < 0.7:
             self.delays.late.append(self._network.take(link, links[link].index(message)))
+
+    def deliver(self, message: Message) -> bool:
+        """For one that is off its link. Returns whether its storage calls stay pending."""
+        self.execution.queue_delivery(message, is_slow := bool(self.slow_rate) and self.is_slow(message.receiver))
+        if message.sender != (receiver := message.receiver):
+            self._unheard.discard(receiver)
+            if self.may_repeat:
+                self._delivered[receiver].setdefault(message.name.type, []).append((self.execution.last_id, message))
+        return is_slow
+
+    def deliver_stale(self, node: Node) -> None:
+        """Messages that have been overtaken, or a copy of one that it has had. Rare types get as many copies as others."""
+        self.execution.flush()
+        if not node.is_up or not self.delays.may_overtake:
+            return
+        stale = self.delays.overtaken(node.number)
+        if not stale and self.may_repeat and (types := [each for each in self._delivered[node.number].values() if each]):
+            earlier = self.random.choice(types)
+            id, message = earlier.pop(-1 if self.random.random() < 0.5 else self.random.randrange(len(earlier)))
+            stale = [message] * self.execution.duplicate_in_hindsight(id, message)
+        for message in stale:
+            self.deliver(message)
+
+    def let_pass(self, holds: Set[tuple[str, int]]) -> bool:
+        """The oldest message or storage call that waits for one of these holds."""
+        self.execution.flush()
+        if message := self.delays.take_held(holds):
+            self.deliver(message)
+            return True
+        due = (call for node in self.cluster.nodes for call in node.due() if (call.name.type, call.node) in holds)
+        return any(self.execution.do_with_call(Do.COMPLETE, call, slow=True) for call in islice(due, 1))
 
     def drop(self, messages: Iterable[Message]) -> None:
         for message in list(messages):
@@ -200,6 +246,19 @@ class Moves:
         node = self.pick(None)
         if self.execution.do(Do.CRASH, node) and self.random.random() < 0.5:
             self.restart(node)
+
+    def bounce(self, node: Node) -> bool:
+        is_down = "crash" in self.faults and "restart" in self.execution.system.faults and self.execution.do(Do.CRASH, node)
+        if is_down:
+            self.restart(node)
+        return is_down
+
+    def is_calm(self, but: Set[Link] = frozenset()) -> bool:
+        """Nothing but these links is cut or held."""
+        return not self.delays.holds_types and self.delays.held_links <= but and self._network.severed <= but
+
+    def lose(self, node: Node) -> bool:
+        return self.execution.do(Do.DIE, node)
 
     def restart(self, node: Node) -> None:
         lose = self.random.randint(0, len(node.unsynced)) if "lose_unsynced" in self.faults else 0

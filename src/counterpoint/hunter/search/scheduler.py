@@ -12,12 +12,12 @@ from math import inf
 from operator import mul
 from random import Random
 
-from counterpoint.hunter.search.episodes import Absence, Episode, Revival, Straggler
+from counterpoint.hunter.search.episodes import Absence, Episodes, Revival, Straggler
 from counterpoint.hunter.search.moves import Moves
 from counterpoint.hunter.simulator.cluster import Node
 from counterpoint.hunter.simulator.execution import Execution
 from counterpoint.hunter.simulator.faults import BYZANTINE_FAULTS
-from counterpoint.hunter.simulator.network import Message
+from counterpoint.hunter.simulator.network import Link
 from counterpoint.hunter.simulator.steps import Do
 
 _Move = tuple[float, Callable[[], object]]
@@ -36,10 +36,16 @@ _AMBUSH_RATES = (0.0, 0.1, 0.2, 0.4)
 """The share of the view's events that get a move at once, before anyone has heard of them."""
 _REQUEST_RATES = (0.0, 0.3, 0.8)
 """The share of those events at which that node gets a request at once."""
-_STRAGGLING_SHARE = 0.5
+_STALE_RATES = (0.0, 0.2, 0.5)
+"""The share of events, and of rare messages, at which that node first gets old messages."""
+_STRAGGLING_SHARE = 0.6
 """The share of runs in which a rare message may straggle."""
 _CALM_RATES = (0.85, 0.95, 0.99)
 """How seldom other moves disturb an episode."""
+_REST_RATES = (0.85, 0.97, 0.97)
+"""How seldom its next stage begins while messages are under way."""
+_VOTERS_MIN = 3
+"""With fewer a cluster can spare none, and shows less. Its time then runs twice as fast."""
 _PATIENCES = (30, 50, 100)
 """After so many steps without a commit, a cluster with a leader is revived."""
 _REVIVALS_MAX = 2
@@ -77,18 +83,20 @@ class Scheduler:
         self._own_work = 0
         """How many messages the nodes have got from themselves."""
         self._calm_rate = random.choice(_CALM_RATES)
+        self._rest_rate = random.choice(_REST_RATES)
         self.is_stuck = False
         """The run has ended early, since it looks like a stall. Later moves might have hidden that."""
-        self._episode: Episode | None = None
+        self._episodes = Episodes()
         self._commits, self._commit_at, self._revivals = self.cluster.coverage["commits"], len(self.cluster.steps), 0
         self._likes_bounces, self._type_counts = random.random() < 0.4, Counter[str]()
+        self._rare_types, self._singled_out = frozenset(system.pack.rare_messages), 0
         self.allow_drawn()
         if self._patience < inf and not self.cluster.steps and random.random() < 0.8:
-            self._episode = Revival(self.moves, ())
+            self._episodes.begin(Revival(self.moves, ()))
         if subject is not None:
             self.moves.dwell_on(node := self.cluster.nodes[subject])
             if waiting and random.random() < 0.7:
-                self._episode = Straggler(self.moves, self._errands, node, waiting)
+                self._straggle(node, [waiting])
             elif self._ambush_rate and random.random() < 0.5:
                 self._ambush(node)
 
@@ -106,6 +114,7 @@ class Scheduler:
         actions = {name: system.pack.actions[name] for name in system.description.actions}
         self._actions = [k for k, each in actions.items() if k in rare or (not each.is_rare and "requests" in common)]
         self._errands = self._actions + [k for k in self._actions if k == system.pack.probe] * (len(self._actions) // 3)
+        moves.second_thoughts = [name for name in self._actions if actions[name].is_rare] * ("holds" in common)
         menu = [*self._moves_in_time(has_timeouts="timeouts" in common), *self._faults(faults)]
         for name in self._actions:
             rate = 1.0 if actions[name].is_rare else self._routine_rate
@@ -116,7 +125,9 @@ class Scheduler:
         self._straggles = has_holds and self.random.random() < _STRAGGLING_SHARE
         can_revive = has_holds and moves.lead and "commits" in self.cluster.view.counts
         self._patience = self.random.choice(_PATIENCES) * system.slowness if can_revive else inf
-        self._episode, self._commit_at = None, self._time()
+        self._episodes.open.clear()
+        self._commit_at = self._time()
+        self._stale_rate = self.random.choice(_STALE_RATES) * has_holds
         self._requests = [name for name in self._actions if not actions[name].is_rare]
         self._request_rate = self.random.choice(_REQUEST_RATES) * has_holds
         self._ambush_rate = self.random.choice(_AMBUSH_RATES) * has_holds
@@ -171,7 +182,8 @@ class Scheduler:
         """Like `run`, with a pause after each of the view's events and every so often."""
         cluster, execution, random = self.cluster, self.execution, self.random.random
         end, links, events = self._time() + steps, self._network.links, cluster.view.events
-        pause_at = len(cluster.steps) + _PAUSE_STEPS
+        pause_at, episodes = len(cluster.steps) + _PAUSE_STEPS, self._episodes.open
+        paused_at = self._time()
         events.clear()
         for _ in range(8 * steps):  # A draw may be impossible.
             if cluster.is_over or len(cluster.steps) - self._own_work >= end or self.is_stuck:
@@ -184,8 +196,8 @@ class Scheduler:
             if self._has_leaver():
                 self._leaves_at = inf
                 self._begin_absence(self.moves.pick(self.moves.lead))
-            if self._episode and random() < self._calm_rate:
-                self._go_on(self._episode)
+            if episodes and random() < self._calm_rate:
+                self._go_on()
             # A backlog would grow without end if timers and clients kept their share.
             elif not (random() < self._delivery_rate + len(links) / 60 and self._deliver()) and self._menu:
                 self._menu[bisect(self._bounds, random() * self._bounds[-1])]()
@@ -194,12 +206,17 @@ class Scheduler:
             if events or (len(cluster.steps) >= pause_at and not execution.queued):
                 execution.flush()
                 yield
+                if events and random() < self._stale_rate:
+                    self.moves.deliver_stale(self.random.choice(events))
                 if events and self._requests and random() < self._request_rate:
                     self.moves.act(self.random.choice(self._requests), self.random.choice(events))
-                if events and random() < self._ambush_rate / (2 if self._episode else 1):
+                if events and random() < self._ambush_rate / (2 if episodes else 1):
                     self._ambush(self.random.choice(events))
                 events.clear()
                 self._watch_progress()
+                if len(cluster.view.voting) < min(_VOTERS_MIN, len(cluster.nodes)):
+                    end -= (self._time() - paused_at)
+                paused_at = self._time()
                 pause_at = len(cluster.steps) + _PAUSE_STEPS
         execution.flush()
         self.delays.release()
@@ -212,15 +229,10 @@ class Scheduler:
         taken, commits = self._time(), self.cluster.coverage["commits"]
         if commits > self._commits:
             self._commits, self._commit_at, self._revivals = commits, taken, 0
-        elif taken - self._commit_at > self._patience * (2 if self._episode else 1):
+        elif taken - self._commit_at > self._patience * (2 if self._episodes.open else 1):
             self._commit_at, self._revivals = taken, self._revivals + 1
             self.is_stuck |= self._revivals > _REVIVALS_MAX
-            self._end_episode()
-            self._episode = Revival(self.moves, ())
-
-    def _end_episode(self) -> None:
-        if self._episode:
-            self._episode.end()
+            self._episodes.begin(Revival(self.moves, ()))
 
     def lose_minority_after(self, steps: int) -> None:
         self._loss_at = len(self.cluster.steps) + steps
@@ -232,10 +244,12 @@ class Scheduler:
             self.execution.flush()
 
     def _draw_absence(self) -> None:
-        if not self._episode and self.cluster.having(self.moves.lead):
+        if not self._episodes.open and self.cluster.having(self.moves.lead):
             if self.random.random() < 0.7:
                 self.moves.mend()
-            if (roll := self.random.random()) < 0.15 and (probe := self.execution.system.pack.probe):
+            if self.delays.own_types and self.random.random() < 0.4:
+                self._slow_down(self.moves.pick(self.moves.lead if self.random.random() < 0.3 else None))
+            elif (roll := self.random.random()) < 0.15 and (probe := self.execution.system.pack.probe):
                 self._leaves_at = self.cluster.coverage["commits"] + 1
                 self.moves.act(probe)
             else:
@@ -245,25 +259,29 @@ class Scheduler:
         return self._leaves_at < inf and self.cluster.coverage["commits"] >= self._leaves_at
 
     def _begin_absence(self, node: Node) -> None:
-        self._end_episode()
-        self._episode = Absence(self.moves, self._errands, node)
+        self._episodes.begin(Absence(self.moves, self._errands, node))
 
-    def _go_on(self, episode: Episode) -> None:
-        """Its next stage mostly waits until messages and storage are at rest."""
-        is_busy = self.random.random() < 0.97 and (self._deliver() or self._complete())
-        if not is_busy and not next(episode.stages, False):
-            self._episode = None
-            self.is_stuck |= episode.has_failed and self.random.random() < 0.5
+    def _straggle(self, node: Node, types: list[str]) -> None:
+        self._episodes.begin(Straggler(self.moves, self._errands, node, types))
+
+    def _slow_down(self, node: Node) -> None:
+        self._straggle(node, self.delays.some_own_types(node))
+
+    def _go_on(self) -> None:
+        """The next stage mostly waits until messages and storage are at rest."""
+        is_busy = self.random.random() < self._rest_rate and (self._deliver() or self._complete())
+        if not is_busy:
+            self.is_stuck |= self._episodes.go_on()
 
     def _complete(self) -> bool:
         return bool(self.moves.slow_rate) and self.moves.end_storage_call(Do.COMPLETE)
 
     def _ambush(self, node: Node) -> None:
         roll = self.random.random()
-        if roll < 0.6:
+        if roll < 0.25 and self.delays.own_types:
+            self._slow_down(node)
+        elif roll < 0.7:
             self._begin_absence(node)
-        elif roll < 0.7 and self.delays.own_types:
-            self.delays.hold_own_work(node)
         elif roll < 0.9 and self._actions:
             self.moves.act(self.random.choice(self._actions), node)
         else:
@@ -278,15 +296,15 @@ class Scheduler:
             return bool(self.cluster.view.events) or self._has_leaver() or self._deliver()
         if (cut := moves.cut()) is not None:
             return self.execution.do_with(Do.DELIVER, links[self.random.choice(ready)][0], cut=cut)
-        if (self._bounces or self._straggles) and self._single_out(links[self.random.choice(ready)][0]):
+        if (self._bounces or self._straggles or self._stale_rate) and self._single_out(ready):
             return True
-        take, queue = self._network.take, self.execution.queue_delivery
+        take = self._network.take
         for _ in range(1 + int(random() * _BURST_MAX)):
             at = int(random() * len(ready))
             link = ready[at]
             message = take(link, int(random() * len(links[link])) if self._reorders and random() < 0.3 else 0)
             if not self.delays.keeps(message):
-                queue(message, is_slow := bool(moves.slow_rate) and moves.is_slow(link[1]))
+                is_slow = moves.deliver(message)
                 if link[0] == link[1]:
                     self._own_work += 1
                     self.delays.own_types.add(message.name.type)
@@ -298,19 +316,27 @@ class Scheduler:
                     break
         return True
 
-    def _single_out(self, message: Message) -> bool:
-        """Mostly for a rare type: let it straggle, or restart its receiver to show what that did not store."""
-        type, node = message.name.type, self.cluster.nodes[message.receiver]
-        self._type_counts[type] += 1
-        if self.random.random() * (2 + self._type_counts[type]) > 1:
-            return False
-        if self._bounces and self.random.random() < 0.7:
+    def _single_out(self, ready: list[Link]) -> bool:
+        """Mostly for a rare type: restart its receiver to show what that did not store, let old messages come first, or
+        let it straggle."""
+        links, random = self._network.links, self.random.random
+        heads = [links[link][0] for link in ready]
+        if rare := [each for each in heads if each.name.type in self._rare_types and each.serial > self._singled_out]:
+            message, self._singled_out, is_rare = rare[0], rare[0].serial, True
+        else:
+            message = heads[int(random() * len(heads))]
+            count = self._type_counts[message.name.type] = self._type_counts[message.name.type] + 1
+            if random() * (2 + count) > 1:
+                return False
+            is_rare = random() * self._type_counts.total() > 8 * count
+        node = self.cluster.nodes[message.receiver]
+        if self._bounces and random() < (0.25 if rare else 0.7):
             if self.execution.do_with(Do.DELIVER, message) and self.execution.do(Do.CRASH, node):
                 self.moves.restart(node)
-            return True
-        is_rare = self.random.random() * self._type_counts.total() > 8 * self._type_counts[type]
-        if is_rare and self._straggles and self._commits:
-            self._end_episode()
-            self._episode = Straggler(self.moves, self._errands, node, type)
-            return True
-        return False
+        elif is_rare and random() < self._stale_rate:
+            self.moves.deliver_stale(node)
+        elif is_rare and self._straggles and self._commits and random() < 0.7:
+            self._straggle(node, [message.name.type])
+        else:
+            return False
+        return True

@@ -1,5 +1,6 @@
 """Take the steps of one run."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from math import inf
 from typing import Any
@@ -80,6 +81,14 @@ class Execution:
         self.last_id += 1
         step = new_tuple(Step, (self.last_id, Do.DELIVER, receiver, sender, name, None, None, slow))
         self.queued.append((step, self.cluster.nodes[receiver], self._delivery(message), message))
+
+    def duplicate_in_hindsight(self, id: int, message: Message) -> bool:
+        """Make the step that delivered it a `duplicate`, which no node can tell. Then it is as if from `Network.take`."""
+        steps, link = self.cluster.steps, (message.sender, message.receiver)
+        at = bisect_left(steps, id, key=lambda step: step.id)
+        if is_possible := at < len(steps) and steps[at].id == id and link not in self._network.blocked:
+            steps[at] = steps[at]._replace(do=Do.DUPLICATE)
+        return is_possible
 
     def _delivery(self, message: Message) -> Call:
         _, sender, receiver, _, body, _ = message

@@ -65,6 +65,8 @@ class Pack:
     """The requests that must then succeed at some member too, if the adapter has them."""
     messages: tuple[str, ...] = ()
     """The types that adapters should give to messages, so that a scenario fits every library."""
+    rare_messages: tuple[str, ...] = ()
+    """Those that few runs have, and that change much. A search often lets them straggle."""
     observations: Mapping[str, str] = field(default_factory=dict)
     """Each field and note that adapters can give, with its shape and meaning."""
     setup: str = ""

@@ -31,6 +31,7 @@ PACK = Pack(
         *("vote", "vote_reply", "pre_vote", "pre_vote_reply", "append", "append_reply", "heartbeat", "heartbeat_reply"),
         *("snapshot", "timeout_now", "forward", "forward_reply", "read", "read_reply"),
     ),
+    rare_messages=("snapshot", "snapshot_reply", "timeout_now"),
     observations={
         "term": "The current term, once it is stored.",
         "role": '"follower", "candidate" or "leader". A pre-candidate is a candidate.',

@@ -80,7 +80,8 @@ class RaftView(LogView):
             self._top_index = max(self._top_index, start + len(entries) - 1)
         if "term" in before:
             self._top_term = max(self._top_term, node.state["term"])
-        if "voters" in before or ("role" in before and (before["role"] == "leader" or not self.is_follower(node))):
+        is_standing = ("role" in before or "term" in before) and not self.is_follower(node)
+        if is_standing or "voters" in before or before.get("role") == "leader":
             self.events.append(node)
         if before.get("voters"):
             self._former[node].append(_Former(before["voters"], self._top_term, self._top_index))
