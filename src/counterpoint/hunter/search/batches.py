@@ -24,7 +24,7 @@ _HEALING_SHARE, _LOSING_SHARE, _EARLY_LOSS_SHARE = 0.6, 0.3, 0.12
 """The shares of all runs that end by healing, that do so without a minority, and that lose it before their end."""
 _SILENCE_SHARE = 0.6
 """The share of healings before which all messages are lost, so that the nodes must see by themselves what is amiss."""
-_GUIDED_SHARE = 0.5
+_GUIDED_SHARE = 0.25
 """The share of runs that go on from a start in the corpus."""
 _BRANCH_SHARES = (0.03, 0.15, 0.3, 0.5)
 """How long they go on, as a share of a whole run. The shortest ask whether the cluster gets out of that situation."""
@@ -163,7 +163,12 @@ def _afresh(system: System, random: Random) -> Execution:
     for _ in range(_DRAWS_MAX):
         execution = Execution(system, system.draw_config(random))
         voters = len(execution.cluster.view.voting)
-        if voters == _FULL_SIZE or min(system.description.nodes) > _FULL_SIZE or max(system.description.nodes) < _FULL_SIZE or random.random() < 0.4:
+        if (
+            voters == _FULL_SIZE
+            or min(system.description.nodes) > _FULL_SIZE
+            or max(system.description.nodes) < _FULL_SIZE
+            or random.random() < 0.3
+        ):
             break
     return execution
 

@@ -68,7 +68,11 @@ class Delays:
         if late:
             sender = self._random.choice(late).sender
             late = [each for each in late if each.sender == sender]
-            late = late[: self._random.randint(1, len(late))] if self._random.random() < 0.7 else [self._random.choice(late)]
+            late = (
+                late[: self._random.randint(1, len(late))]
+                if self._random.random() < 0.7
+                else [self._random.choice(late)]
+            )
             self.late = [each for each in self.late if each not in late]
         return late
 

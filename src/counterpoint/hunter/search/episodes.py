@@ -6,6 +6,7 @@ drawn one by one seldom get the others that far before the cut is mended, and of
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from counterpoint.hunter.search.moves import Moves
 from counterpoint.hunter.simulator.cluster import Node
@@ -45,13 +46,15 @@ class Episode(ABC):
         """Undo what it has cut off, if its stages have not."""
 
     def _leader(self) -> Node | None:
-        leaders = self._cluster.having(self._moves.lead)
-        return next((each for each in self._present if each in leaders), None)
+        """Where there are several, one that the rest still follow."""
+        leaders = [each for each in self._cluster.having(self._moves.lead) if each in self._present]
+        followed = map(self._cluster.view.leader_of, self._present) if len(leaders) > 1 else ()
+        return next((each for each in chain(followed, leaders) if each in leaders), None)
 
     def _elect(self) -> Stages:
         """A node may refuse to vote until it has timed out itself, so each gets a turn."""
         voters = [each for each in self._present if each in self._cluster.view.voting and each.is_up]
-        for node in [*voters, *voters[:1]]:
+        for node in voters * 2:
             if self._leader():
                 return
             self._moves.time_out(node)
@@ -203,6 +206,10 @@ class Absence(Episode):
             moves.dwell_on(self._node)
         for name in errands:
             yield from self._ask_leader(name)
+        for _ in range(2 if self._last_errands and "stranded" in self._cluster.view.traits else 0):
+            if self._node not in self._cluster.having("stranded") and self._node.is_up and random.random() < 0.7:
+                for name in (self._pack.probe or "", *self._last_errands):
+                    yield from self._ask_leader(name)
         if random.random() < 0.15 and (leader := self._leader()) and moves.bounce(leader):
             yield from self._elect()
         for _ in range(random.choice(_TICKS_ALONE)):
@@ -234,10 +241,10 @@ class Absence(Episode):
         return self._node in view.voting and "behind" in view.traits and self._node in self._cluster.having("behind")
 
     def _draw_errands(self) -> None:
-        random, actions, probe = self._random, self._pack.actions, self._pack.probe
+        random, actions, probe = self._random, self._pack.actions, self._pack.probe or ""
         errands = random.choices(self._actions, k=random.choice(_ERRANDS)) if self._actions else []
         self._last_errands = [name for name in self._actions if actions[name].leaves_behind and random.random() < 0.6]
-        if self._last_errands and probe and random.random() < 0.7:
+        if self._last_errands and probe in self._actions and random.random() < 0.7:
             errands.append(probe)
         self._errands = errands + self._last_errands
 

@@ -36,7 +36,9 @@ class Moves:
         has_storage = "slow_storage" in system.faults
         self._slow_share, self.completion_weight = random.choice(_STORAGE_SPEEDS) if has_storage else (0.0, 0.0)
         self._subject, self._subject_until = self.cluster.nodes[0], 0
-        self._delivered: dict[int, dict[str, list[tuple[int, Message]]]] = {each.number: {} for each in self.cluster.nodes}
+        self._delivered: dict[int, dict[str, list[tuple[int, Message]]]] = {
+            each.number: {} for each in self.cluster.nodes
+        }
         """By receiver and type, each with the id of its step. Only where they may come again."""
         self._unheard: set[int] = set()
         """The nodes that have heard from no other since they timed out. Another timeout would show little."""
@@ -180,7 +182,11 @@ class Moves:
         if not node.is_up or not self.delays.may_overtake:
             return
         stale = self.delays.overtaken(node.number)
-        if not stale and self.may_repeat and (types := [each for each in self._delivered[node.number].values() if each]):
+        if (
+            not stale
+            and self.may_repeat
+            and (types := [each for each in self._delivered[node.number].values() if each])
+        ):
             earlier = self.random.choice(types)
             id, message = earlier.pop(-1 if self.random.random() < 0.5 else self.random.randrange(len(earlier)))
             stale = [message] * self.execution.duplicate_in_hindsight(id, message)
@@ -248,7 +254,9 @@ class Moves:
             self.restart(node)
 
     def bounce(self, node: Node) -> bool:
-        is_down = "crash" in self.faults and "restart" in self.execution.system.faults and self.execution.do(Do.CRASH, node)
+        is_down = (
+            "crash" in self.faults and "restart" in self.execution.system.faults and self.execution.do(Do.CRASH, node)
+        )
         if is_down:
             self.restart(node)
         return is_down

@@ -14,6 +14,7 @@ from random import Random
 
 from counterpoint.hunter.search.episodes import Absence, Episodes, Revival, Straggler
 from counterpoint.hunter.search.moves import Moves
+from counterpoint.hunter.search.rates import draw_rates
 from counterpoint.hunter.simulator.cluster import Node
 from counterpoint.hunter.simulator.execution import Execution
 from counterpoint.hunter.simulator.faults import BYZANTINE_FAULTS
@@ -27,23 +28,9 @@ _FREQUENT_FAULTS = {*BYZANTINE_FAULTS, "reorder"}
 _BURST_MAX, _QUEUED_MAX, _PAUSE_STEPS = 6, 12, 16
 _EMPHASES = (0.2, 1.0, 1.0, 1.0, 4.0)
 """Each move's weight is multiplied by one of these, anew for each spell of a run."""
-_FAULT_RATES = (0.2, 0.6, 1.2)
-_ROUTINE_RATES = (0.15, 0.4, 1.0)
-"""A run scales its common requests and periodic timers by one of these, since each costs many deliveries."""
 _SPELL_STEPS = (30, 60, 120)
-_ABSENCE_WEIGHTS = (0.0, 1.0, 3.0, 8.0)
-_AMBUSH_RATES = (0.0, 0.1, 0.2, 0.4)
-"""The share of the view's events that get a move at once, before anyone has heard of them."""
-_REQUEST_RATES = (0.0, 0.3, 0.8)
-"""The share of those events at which that node gets a request at once."""
-_STALE_RATES = (0.0, 0.2, 0.5)
-"""The share of events, and of rare messages, at which that node first gets old messages."""
 _STRAGGLING_SHARE = 0.6
 """The share of runs in which a rare message may straggle."""
-_CALM_RATES = (0.85, 0.95, 0.99)
-"""How seldom other moves disturb an episode."""
-_REST_RATES = (0.85, 0.97, 0.97)
-"""How seldom its next stage begins while messages are under way."""
 _VOTERS_MIN = 3
 """With fewer a cluster can spare none, and shows less. Its time then runs twice as fast."""
 _PATIENCES = (30, 50, 100)
@@ -78,17 +65,17 @@ class Scheduler:
         self._loss_at: float = inf
         self._leaves_at: float = inf
         """With so many commits the leader is cut off, before the others hear of the last."""
-        self._fault_rate = random.choice(_FAULT_RATES)
-        self._routine_rate = random.choice(_ROUTINE_RATES) if self.moves.lead else 1.0
+        self._rates = rates = draw_rates(
+            random, has_leader=bool(self.moves.lead), can_spare=len(self.cluster.view.voting) >= _VOTERS_MIN
+        )
+        self._fault_rate, self._routine_rate = rates.faults, rates.routine
         self._own_work = 0
         """How many messages the nodes have got from themselves."""
-        self._calm_rate = random.choice(_CALM_RATES)
-        self._rest_rate = random.choice(_REST_RATES)
         self.is_stuck = False
         """The run has ended early, since it looks like a stall. Later moves might have hidden that."""
         self._episodes = Episodes()
         self._commits, self._commit_at, self._revivals = self.cluster.coverage["commits"], len(self.cluster.steps), 0
-        self._likes_bounces, self._type_counts = random.random() < 0.4, Counter[str]()
+        self._type_counts = Counter[str]()
         self._rare_types, self._singled_out = frozenset(system.pack.rare_messages), 0
         self.allow_drawn()
         if self._patience < inf and not self.cluster.steps and random.random() < 0.8:
@@ -110,7 +97,7 @@ class Scheduler:
         self.delays.release()
         moves.allow(faults, self._fault_rate, has_timeouts="timeouts" in common)
         self._reorders = "reorder" in faults
-        self._bounces = self._likes_bounces and "crash" in faults and "restart" in system.faults
+        self._bounces = self._rates.bounces * ("crash" in faults and "restart" in system.faults)
         actions = {name: system.pack.actions[name] for name in system.description.actions}
         self._actions = [k for k, each in actions.items() if k in rare or (not each.is_rare and "requests" in common)]
         self._errands = self._actions + [k for k in self._actions if k == system.pack.probe] * (len(self._actions) // 3)
@@ -127,13 +114,13 @@ class Scheduler:
         self._patience = self.random.choice(_PATIENCES) * system.slowness if can_revive else inf
         self._episodes.open.clear()
         self._commit_at = self._time()
-        self._stale_rate = self.random.choice(_STALE_RATES) * has_holds
+        self._stale_rate = self._rates.stale * has_holds
         self._requests = [name for name in self._actions if not actions[name].is_rare]
-        self._request_rate = self.random.choice(_REQUEST_RATES) * has_holds
-        self._ambush_rate = self.random.choice(_AMBUSH_RATES) * has_holds
+        self._request_rate = self._rates.requests * has_holds
+        self._ambush_rate = self._rates.ambushes * has_holds
         if has_holds:
             menu += [(0.4, moves.hold_links), (0.4, moves.hold_type)]
-            menu.append((self.random.choice(_ABSENCE_WEIGHTS), self._draw_absence))
+            menu.append((self._rates.episodes, self._draw_absence))
         if has_holds or faults:
             menu.append((1.0, moves.recover))
         self._weights, self._menu = [weight for weight, _ in menu], [move for _, move in menu]
@@ -196,7 +183,7 @@ class Scheduler:
             if self._has_leaver():
                 self._leaves_at = inf
                 self._begin_absence(self.moves.pick(self.moves.lead))
-            if episodes and random() < self._calm_rate:
+            if episodes and random() < self._rates.calm:
                 self._go_on()
             # A backlog would grow without end if timers and clients kept their share.
             elif not (random() < self._delivery_rate + len(links) / 60 and self._deliver()) and self._menu:
@@ -215,7 +202,7 @@ class Scheduler:
                 events.clear()
                 self._watch_progress()
                 if len(cluster.view.voting) < min(_VOTERS_MIN, len(cluster.nodes)):
-                    end -= (self._time() - paused_at)
+                    end -= self._time() - paused_at
                 paused_at = self._time()
                 pause_at = len(cluster.steps) + _PAUSE_STEPS
         execution.flush()
@@ -269,7 +256,7 @@ class Scheduler:
 
     def _go_on(self) -> None:
         """The next stage mostly waits until messages and storage are at rest."""
-        is_busy = self.random.random() < self._rest_rate and (self._deliver() or self._complete())
+        is_busy = self.random.random() < self._rates.rest and (self._deliver() or self._complete())
         if not is_busy:
             self.is_stuck |= self._episodes.go_on()
 
@@ -330,7 +317,7 @@ class Scheduler:
                 return False
             is_rare = random() * self._type_counts.total() > 8 * count
         node = self.cluster.nodes[message.receiver]
-        if self._bounces and random() < (0.25 if rare else 0.7):
+        if random() < (min(self._bounces, 0.25) if rare else self._bounces):
             if self.execution.do_with(Do.DELIVER, message) and self.execution.do(Do.CRASH, node):
                 self.moves.restart(node)
         elif is_rare and random() < self._stale_rate:

@@ -200,6 +200,10 @@ class RaftView(LogView):
         """Its log begins later than another's."""
         return self.logs[node].first > min(log.first for log in self.logs.values())
 
+    def is_stranded(self, node: Node) -> bool:
+        """Another node has compacted the entry that it needs next."""
+        return any(log.first > self.logs[node].last + 1 for log in self.logs.values())
+
     def is_voter(self, node: Node) -> bool:
         """It is a voter, says the node that has committed the most."""
         newest = max(self.cluster.nodes, key=lambda each: each.state.get("commit", 0))

@@ -84,7 +84,7 @@ func description() kit.Description {
 			"spares":                      {0, 0, 0, 1, 1, 2},
 			"change":                      {"simple", "v1", "joint", "explicit"},
 			"stop_on_removal":             on,
-			"compaction_keeps":            {0, 0, 0, 2, 2, 100},
+			"compaction_keeps":            {0, 0, 0, 0, 2, 100},
 			"slow_snapshots":              off,
 			"report_failures":             off,
 			"forget_leader":               {false, false, true},

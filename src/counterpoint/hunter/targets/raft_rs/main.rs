@@ -123,17 +123,17 @@ impl Adapter for Run {
     fn describe(&self) -> Value {
         let (off, on, seldom) = ([false, true], [true, false], [false, false, true]);
         let knobs = json!({
-            "ready": ["eager", "eager", "batched", "async"],
+            "ready": ["eager", "eager", "batched", "async", "async"],
             "atomic_writes": on,
             "spares": [0, 0, 0, 1, 1, 2],
             "change": ["simple", "v1", "joint", "explicit"],
             "stop_on_removal": on,
             "vets_changes": [true, false, false, false],
             "retain": off,
-            "compaction_keeps": [0, 0, 2],
+            "compaction_keeps": [0, 0, 0, 2],
             "slow_snapshots": off,
             "old_snapshots": off,
-            "async_snapshots": off,
+            "async_snapshots": [false, true, true],
             "split_snapshots": seldom,
             "tunes": seldom,
             "slow_entries": seldom,
