@@ -7,10 +7,11 @@ import pytest
 from hunter.systems import search
 from support import edit, seeds
 
-from counterpoint.hunter.search.episodes import Absence, Revival, Straggler
+from counterpoint.hunter.search.episodes import Absence, Episodes, Revival, Straggler
 from counterpoint.hunter.search.moves import Moves
 from counterpoint.hunter.search.scheduler import Scheduler
 from counterpoint.hunter.simulator.execution import Execution
+from counterpoint.hunter.simulator.replay import finish, play
 from counterpoint.hunter.simulator.steps import Config
 
 
@@ -19,20 +20,22 @@ def settle(moves):
     while links := moves.delays.open_links():
         message = moves.cluster.network.take(links[0], 0)
         if not moves.delays.keeps(message):
-            moves.execution.queue_delivery(message)
+            moves.deliver(message)
             moves.execution.flush()
 
 
 def stages(episode, moves):
-    settle(moves)
-    for _ in episode.stages:
+    (episodes := Episodes()).begin(episode)
+    while episodes.open:
         settle(moves)
-        yield
+        has_failed = episodes.go_on()
+        settle(moves)
+        yield has_failed
 
 
-def revived(system, seed):
+def revived(system, seed, faults=()):
     moves = Moves(Execution(system, Config(3, {})), Random(seed))
-    moves.allow({"reorder"}, 1.0, has_timeouts=True)
+    moves.allow(faults, 1.0, has_timeouts=True)
     moves.execution.do("crash", moves.cluster.nodes[0])
     moves.execution.do("partition", args={"peers": [1], "other_peers": [2], "one_way": False})
     list(stages(Revival(moves, ()), moves))
@@ -55,8 +58,40 @@ def test_while_a_leader_is_away_the_others_elect_one_and_then_it_is_back(system,
     assert (leader.is_up, moves.delays.held_links, moves.cluster.network.severed) == (True, set(), set())
 
 
+def test_a_leader_without_which_the_others_elect_nobody_stays_away_for_good(system, monkeypatch):
+    moves = revived(system, 0)
+    [leader] = moves.cluster.having("leader")
+    monkeypatch.setattr(moves, "time_out", lambda node: None)
+    assert list(stages(Absence(moves, ["write"], leader), moves))[-1] and leader.is_gone
+
+
+def test_a_straggler_outlasts_an_absence_and_an_absence_ends_at_the_next_episode(system):
+    moves, episodes = revived(system, 0), Episodes()
+    one, other = moves.cluster.having("follower")
+    episodes.begin(straggler := Straggler(moves, (), one, ["append"]))
+    episodes.begin(Absence(moves, (), one))
+    episodes.begin(absence := Absence(moves, (), other))
+    assert episodes.open == [straggler, absence] and moves.delays.holds_types
+    assert all(other.number in link for link in moves.delays.held_links)
+    episodes.begin(Revival(moves, ()))
+    assert len(episodes.open) == 1 and moves.is_calm()
+
+
+@pytest.mark.parametrize("seed", seeds(10))
+def test_a_run_with_copies_made_in_hindsight_replays_step_by_step(system, seed):
+    moves = revived(system, seed, ("reorder", "duplicate"))
+    for node in moves.cluster.nodes * 3:
+        moves.deliver_stale(node)
+        settle(moves)
+    schedule = finish(moves.execution, heals=False).schedule
+    assert any(step.do == "duplicate" for step in schedule.steps)
+    again = play(system, schedule, verbose=True)
+    assert again.schedule == schedule
+    assert [each.state for each in again.execution.cluster.nodes] == [each.state for each in moves.cluster.nodes]
+
+
 @pytest.mark.parametrize("seed", seeds(5))
-def test_a_straggler_arrives_only_at_the_end(system, seed):
+def test_a_straggler_waits_and_has_arrived_by_the_end(system, seed):
     moves = revived(system, seed)
     follower, steps = moves.cluster.having("follower")[0], moves.cluster.steps
     moves.tick(moves.cluster.having("leader")[0])
@@ -64,9 +99,9 @@ def test_a_straggler_arrives_only_at_the_end(system, seed):
     begin = len(steps)
     arrivals = [
         sum(step.node == follower.number and step.message.type == "append" for step in steps[begin:] if step.message)
-        for _ in stages(Straggler(moves, ["write"], follower, "append"), moves)
+        for _ in stages(Straggler(moves, ["write"], follower, ["append"]), moves)
     ]
-    assert (any(arrivals[:-1]), arrivals[-1] > 0) == (False, True)
+    assert (arrivals[0], arrivals[-1] > 0, moves.delays.holds_types) == (0, True, False)
 
 
 def test_a_run_in_which_nothing_commits_ends_early_and_is_healed(adapter, request):

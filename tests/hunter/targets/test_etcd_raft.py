@@ -44,6 +44,13 @@ def test_each_ready_loop_works_under_faults(driver, ready):
     assert not found.examples
 
 
+def test_no_progress_is_owed_if_the_only_founder_is_gone_before_it_has_shown_the_members(driver):
+    script = Script(system_of(driver), Config(3, {"bootstrap": True, "ready": "async", "spares": 2}))
+    script.do("die", 0)
+    heal(script.execution)
+    assert not script.broken
+
+
 @pytest.mark.parametrize(("lose", "expected"), [(0, set()), (1, {"linearizable.stale_read"})])
 def test_lone_voter_reads_before_it_has_committed_in_its_term(driver, lose, expected):
     script = Script(system_of(driver), Config(1, {"ready": "batched"}))

@@ -11,7 +11,7 @@ from counterpoint.hunter.adapter import StuckError
 from counterpoint.hunter.scenarios.format import Scenario
 from counterpoint.hunter.search import director
 from counterpoint.hunter.search.corpus import Corpus, Start, Visits
-from counterpoint.hunter.search.scheduler import Scheduler
+from counterpoint.hunter.search.scheduler import VOTERS_MIN, Scheduler
 from counterpoint.hunter.search.triage import Bucket, bucket_of
 from counterpoint.hunter.simulator.execution import Execution
 from counterpoint.hunter.simulator.recipes import abandoned_recipe
@@ -30,8 +30,6 @@ _BRANCH_SHARES = (0.03, 0.15, 0.3, 0.5)
 """How long they go on, as a share of a whole run. The shortest ask whether the cluster gets out of that situation."""
 _NEW_KNOB_SHARE = 0.2
 """The share of them in which one knob is drawn anew. The start then mostly leads to the same situation."""
-_FULL_SIZE = 3
-"""A run of fewer nodes is shorter."""
 _DRAWS_MAX = 3
 _AHEAD, _AHEAD_MAX = 4, 1_024
 _ABANDONED_MAX = 5
@@ -144,7 +142,7 @@ class Batch:
             scenario = random.choice(self.scenarios) if self.scenarios and random.random() < self.directed else None
             execution = Execution(system, director.draw_config(system, scenario, random)) if scenario else None
             scheduler = Scheduler(execution or _afresh(system, random), random)
-            steps = random.choice(system.run_lengths) * min(scheduler.cluster.config.nodes, _FULL_SIZE) // _FULL_SIZE
+            steps = random.choice(system.run_lengths) * min(scheduler.cluster.config.nodes, VOTERS_MIN) // VOTERS_MIN
             if scenario:
                 found.counts.phases[scenario.name, director.Director(scheduler).play(scenario)] += 1
                 scheduler.allow_drawn()
@@ -159,16 +157,11 @@ class Batch:
 
 
 def _afresh(system: System, random: Random) -> Execution:
-    """A cluster that cannot spare a node shows less, and a larger one costs more. So those are mostly drawn again."""
+    """A cluster that cannot spare a voter shows less, and a larger one costs more. So those are mostly drawn again."""
+    has_choice = min(system.description.nodes) <= VOTERS_MIN <= max(system.description.nodes)
     for _ in range(_DRAWS_MAX):
         execution = Execution(system, system.draw_config(random))
-        voters = len(execution.cluster.view.voting)
-        if (
-            voters == _FULL_SIZE
-            or min(system.description.nodes) > _FULL_SIZE
-            or max(system.description.nodes) < _FULL_SIZE
-            or random.random() < 0.3
-        ):
+        if not has_choice or len(execution.cluster.view.voting) == VOTERS_MIN or random.random() < 0.3:
             break
     return execution
 

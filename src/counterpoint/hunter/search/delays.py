@@ -1,5 +1,6 @@
 """Keep messages waiting. That is no fault: every target must survive it, and no step records it."""
 
+from collections import Counter
 from collections.abc import Set
 from random import Random
 
@@ -22,8 +23,8 @@ class Delays:
         """Each with a receiver."""
         self.held_calls: set[tuple[str, int]] = set()
         """Types of storage call, each with a node."""
-        self.own_types: set[str] = set()
-        """Those of the storage calls so far, and of the messages that nodes have sent to themselves."""
+        self.own_types = Counter[str]()
+        """Those of the slow storage calls so far, and of the messages that nodes have sent to themselves."""
         self._parked: list[Message] = []
         """Those of held types, which are off their links until the hold ends."""
         self.late: list[Message] = []
@@ -56,7 +57,7 @@ class Delays:
             return True
         if (rate := self._rates.get(type)) is None:
             rate = self._rates[type] = self._random.choice(_DELAY_RATES)
-        if self.flaky and self.flaky == (message.sender, message.receiver):
+        if self.flaky == (message.sender, message.receiver):
             rate = max(rate, 0.4)
         if is_late := self._random.random() < rate:
             self.late.append(message)
@@ -64,17 +65,14 @@ class Delays:
 
     def overtaken(self, node: int) -> list[Message]:
         """Take some late messages for this node: mostly the oldest few of one sender."""
-        late = sorted(each for each in self.late if each.receiver == node and not self._is_blocked(each))
-        if late:
-            sender = self._random.choice(late).sender
-            late = [each for each in late if each.sender == sender]
-            late = (
-                late[: self._random.randint(1, len(late))]
-                if self._random.random() < 0.7
-                else [self._random.choice(late)]
-            )
-            self.late = [each for each in self.late if each not in late]
-        return late
+        random = self._random
+        if not (late := sorted(each for each in self.late if each.receiver == node and not self._is_blocked(each))):
+            return []
+        sender = random.choice(late).sender
+        late = [each for each in late if each.sender == sender]
+        taken = late[: random.randint(1, len(late))] if random.random() < 0.7 else [random.choice(late)]
+        self.late = [each for each in self.late if each not in taken]
+        return taken
 
     def _is_blocked(self, message: Message) -> bool:
         return (message.sender, message.receiver) in self._network.blocked
@@ -102,9 +100,11 @@ class Delays:
         self.hold({(type, node.number) for type in self.some_own_types(node)})
 
     def some_own_types(self, node: Node) -> list[str]:
+        """Mostly frequent ones, since a hold on a type that does not come shows nothing."""
         self.own_types.update(call.name.type for call in node.pending)
-        types = sorted(self.own_types)
-        return self._random.sample(types, min(len(types), self._random.choice((1, 1, 1, 2, 4))))
+        types, count = sorted(self.own_types), self._random.choice((1, 1, 1, 2, 4))
+        weights = [self.own_types[each] ** 0.7 for each in types]
+        return sorted({*self._random.choices(types, weights, k=count)}) if types else []
 
     @property
     def holds_types(self) -> bool:

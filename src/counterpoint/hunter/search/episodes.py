@@ -18,7 +18,7 @@ _DETOURS = (1, 2, 3, 5)
 """How many moves overtake a straggler."""
 _TICKS_ALONE = (0, 0, 0, 1, 4)
 """How long they then stay without it, so that their calls to it time out."""
-_TICKS_TO_CATCH_UP = 5
+_TICKS_TO_CATCH_UP = 7
 _DEPTH_MAX = 3
 
 Stages = Iterator["Episode | None"]
@@ -112,12 +112,12 @@ class Revival(Episode):
 
 
 class Straggler(Episode):
-    """Keep some types of message or storage call from a node, while the cluster goes on. Then let them go one by one."""
+    """Keep some types of message or storage call from a node, while the cluster goes on. Then let them go in turn."""
 
     def __init__(self, moves: Moves, actions: Sequence[str], node: Node, types: Sequence[str]) -> None:
         super().__init__(moves, actions)
         self._node, self._holds = node, {(type, node.number) for type in types}
-        self._is_own_work = moves.delays.own_types.issuperset(types)
+        self._is_own_work = all(type in moves.delays.own_types for type in types)
 
     def begin(self) -> None:
         self._moves.delays.hold(self._holds)
@@ -155,9 +155,10 @@ class Absence(Episode):
     """Cut a node off at once, let the others go on without it, and bring it back. Now and then, it or the leader is the
     next to go. If the others elect nobody, the node stays away for good."""
 
-    def __init__(self, moves: Moves, actions: Sequence[str], node: Node) -> None:
+    def __init__(self, moves: Moves, actions: Sequence[str], node: Node, errand: str = "") -> None:
+        """`errand` is an action on that node, which the others are sure to carry out."""
         super().__init__(moves, actions)
-        self._node = node
+        self._node, self._errand = node, errand
 
     def begin(self) -> None:
         moves, faults, away = self._moves, self._execution.system.faults, [self._node]
@@ -189,7 +190,8 @@ class Absence(Episode):
         self.end()
         if random.random() < 0.15 and (leader := self._leader()):
             yield Absence(moves, self._actions, leader)
-        yield from self._catch_up()
+        else:
+            yield from self._catch_up()
 
     def _leave(self) -> Stages:
         moves, node, random, probe = self._moves, self._node, self._random, self._pack.probe or ""
@@ -202,20 +204,31 @@ class Absence(Episode):
 
     def _go_on_without(self, errands: Sequence[str]) -> Stages:
         moves, random = self._moves, self._random
-        if random.random() < 0.5:
-            moves.dwell_on(self._node)
+        is_about_it = random.random() < 0.5
         for name in errands:
+            if is_about_it or name == self._errand:
+                moves.dwell_on(self._node)
             yield from self._ask_leader(name)
-        for _ in range(2 if self._last_errands and "stranded" in self._cluster.view.traits else 0):
-            if self._node not in self._cluster.having("stranded") and self._node.is_up and random.random() < 0.7:
-                for name in (self._pack.probe or "", *self._last_errands):
-                    yield from self._ask_leader(name)
-        if random.random() < 0.15 and (leader := self._leader()) and moves.bounce(leader):
-            yield from self._elect()
         for _ in range(random.choice(_TICKS_ALONE)):
             yield from self._tick_leader()
+        if self._last_errands and self._node.is_up and "stranded" in self._cluster.view.traits:
+            yield from self._strand()
+        if random.random() < 0.25 and (leader := self._leader()) and moves.bounce(leader):
+            yield None
+            yield from self._elect()
         if random.random() < 0.2:
             moves.time_out(self._node)
+
+    def _strand(self) -> Stages:
+        """A library may keep some of its log, or all that a call under way still needs."""
+        for _ in range(2):
+            for _ in range(3 if self._cluster.description.clock else 0):
+                if self._node not in self._cluster.having("stranded"):
+                    yield from self._tick_leader()
+            if self._node in self._cluster.having("stranded") or self._random.random() < 0.3:
+                return
+            for name in (self._pack.probe or "", *self._last_errands):
+                yield from self._ask_leader(name)
 
     def _catch_up(self) -> Stages:
         """The first messages after an absence are unusual, such as rejections. Now and then they come last."""
@@ -228,7 +241,7 @@ class Absence(Episode):
             if not self._is_behind() or (tick and not self._moves.is_calm()):
                 break
         else:
-            self.has_failed = not is_flaky and self._random.random() < 0.5
+            self.has_failed = not is_flaky
         if is_flaky:
             moves.delays.flaky = None
             moves.deliver_stale(ends[1])
@@ -246,6 +259,8 @@ class Absence(Episode):
         self._last_errands = [name for name in self._actions if actions[name].leaves_behind and random.random() < 0.6]
         if self._last_errands and probe in self._actions and random.random() < 0.7:
             errands.append(probe)
+        errands += [self._errand] * bool(self._errand)
+        random.shuffle(errands)
         self._errands = errands + self._last_errands
 
     def end(self) -> None:

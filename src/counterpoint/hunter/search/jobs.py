@@ -20,7 +20,7 @@ from counterpoint.trace import Trace
 
 @dataclass(frozen=True)
 class Shrink:
-    """Gives the shrunk counterexample, and any new first violation in it. `None` if it does not replay."""
+    """Gives the shrunk counterexample, and any earlier violation in it. `None` if it does not replay."""
 
     example: Counterexample
     is_new: bool = False
@@ -47,10 +47,10 @@ class Shrink:
         for spare in self.spares:
             if best.length > READABLE_STEPS and not is_late():
                 best = min(best, shrink(system, spare, is_late=is_late) or best, key=lambda each: each.length)
-        is_other = best.is_consequence and best.cause != self.example.cause  # Otherwise that has its own bucket.
-        if is_other and (first := play(system, best.schedule).examples().get(best.first.signature)):
-            return [best, shrink(system, first, is_late=is_late) or first]
-        return [best]
+        if not (best.is_consequence and (first := play(system, best.schedule).examples().get(best.first.signature))):
+            return [best]
+        has_own_bucket = best.cause == self.example.cause  # That is shrunk in its turn, though it may stay longer.
+        return [best, first if has_own_bucket else shrink(system, first, is_late=is_late) or first]
 
 
 @dataclass(frozen=True)

@@ -42,8 +42,8 @@ class Moves:
         """By receiver and type, each with the id of its step. Only where they may come again."""
         self._unheard: set[int] = set()
         """The nodes that have heard from no other since they timed out. Another timeout would show little."""
-        self.second_thoughts: Sequence[str] = ()
-        """The actions that may follow one on a peer at once, mostly on the same peer."""
+        self.operations: Sequence[str] = ()
+        """The rare actions. One on a peer is now and then followed by another at once, mostly on the same peer."""
         self.allow((), 0.0, has_timeouts=False)
 
     def allow(self, faults: Collection[str], fault_rate: float, *, has_timeouts: bool) -> None:
@@ -127,7 +127,7 @@ class Moves:
         if not calls:
             return False
         call = self.random.choice(calls)
-        self.delays.own_types.add(call.name.type)
+        self.delays.own_types[call.name.type] += 1
         return self.execution.do_with_call(verb, call, self.cut(), self.is_slow(call.node))
 
     def act(self, name: str, node: Node | None = None) -> None:
@@ -141,14 +141,22 @@ class Moves:
         for _ in range(self.random.choice(_REQUEST_BURSTS) if name == pack.probe and action.is_independent else 1):
             if node.is_up and (args := self._draw(action, node)) is not None:
                 self._do(name, node, args)
-                if "peer" in args and self.second_thoughts and self.random.random() < 0.3:
+                if "peer" in args and self.operations and self.random.random() < 0.3:
                     self.dwell_on(self.cluster.nodes[args["peer"]])
-                    self.act(self.random.choice(self.second_thoughts), node)
+                    self.act(self.random.choice(self.operations), node)
+
+    def errand_with_peer(self) -> tuple[Node, str] | None:
+        """A node, and an action on it that the leader could take now."""
+        leader, actions = self.pick(self.lead), self.execution.system.pack.actions
+        for name in self.random.sample(self.operations, len(self.operations)):
+            if "peer" in (args := actions[name].draw(self.cluster, leader, self.random) or {}):
+                return self.cluster.nodes[args["peer"]], name
+        return None
 
     def _draw(self, action: PackAction, node: Node) -> dict[str, Any] | None:
         """An action on a peer is mostly on the subject."""
         args = action.draw(self.cluster, node, self.random)
-        for _ in range(2 if args and len(self.cluster.steps) < self._subject_until else 0):
+        for _ in range(4 if args and len(self.cluster.steps) < self._subject_until else 0):
             if args and "peer" in args and self._subject.number not in args.values():
                 args = action.draw(self.cluster, node, self.random)
         return args
@@ -177,7 +185,7 @@ class Moves:
         return is_slow
 
     def deliver_stale(self, node: Node) -> None:
-        """Messages that have been overtaken, or a copy of one that it has had. Rare types get as many copies as others."""
+        """Messages that have been overtaken, or else a copy of one that it has had. Each type is as likely."""
         self.execution.flush()
         if not node.is_up or not self.delays.may_overtake:
             return

@@ -45,7 +45,7 @@ _CHOICES = {  # For an orderly run, and for a wild one.
 
 
 def draw_rates(random: Random, *, has_leader: bool, can_spare: bool) -> Rates:
-    """Episodes need a leader, and a node that the others can spare. Without a leader, the routine drives the protocol."""
+    """Episodes need a leader, and a node that the others can spare. Without a leader, routine drives the protocol."""
     is_wild = not (has_leader and can_spare and random.random() < _ORDERLY_SHARE)
     rates = Rates(**{name: random.choice(each[is_wild]) for name, each in _CHOICES.items()})
     return rates if has_leader else rates._replace(routine=1.0)

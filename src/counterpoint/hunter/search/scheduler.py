@@ -1,6 +1,6 @@
 """Free search: choose each step at random, under a mix of faults that is itself drawn for each run.
 
-The numbers here, in `moves` and in `episodes` are heuristics. Judge a change to them with `make bench-recall`.
+The numbers here, in `rates`, `moves` and `episodes` are heuristics. Judge a change to them with `make bench-recall`.
 """
 
 from bisect import bisect
@@ -24,15 +24,15 @@ from counterpoint.hunter.simulator.steps import Do
 _Move = tuple[float, Callable[[], object]]
 """With its weight."""
 
-_FREQUENT_FAULTS = {*BYZANTINE_FAULTS, "reorder"}
+_FREQUENT_FAULTS = {*BYZANTINE_FAULTS, "reorder", "slow_storage"}
 _BURST_MAX, _QUEUED_MAX, _PAUSE_STEPS = 6, 12, 16
 _EMPHASES = (0.2, 1.0, 1.0, 1.0, 4.0)
 """Each move's weight is multiplied by one of these, anew for each spell of a run."""
 _SPELL_STEPS = (30, 60, 120)
 _STRAGGLING_SHARE = 0.6
 """The share of runs in which a rare message may straggle."""
-_VOTERS_MIN = 3
-"""With fewer a cluster can spare none, and shows less. Its time then runs twice as fast."""
+VOTERS_MIN = 3
+"""With fewer a cluster can spare none, and shows less."""
 _PATIENCES = (30, 50, 100)
 """After so many steps without a commit, a cluster with a leader is revived."""
 _REVIVALS_MAX = 2
@@ -65,10 +65,8 @@ class Scheduler:
         self._loss_at: float = inf
         self._leaves_at: float = inf
         """With so many commits the leader is cut off, before the others hear of the last."""
-        self._rates = rates = draw_rates(
-            random, has_leader=bool(self.moves.lead), can_spare=len(self.cluster.view.voting) >= _VOTERS_MIN
-        )
-        self._fault_rate, self._routine_rate = rates.faults, rates.routine
+        can_spare = len(self.cluster.view.voting) >= VOTERS_MIN
+        self._rates = draw_rates(random, has_leader=bool(self.moves.lead), can_spare=can_spare)
         self._own_work = 0
         """How many messages the nodes have got from themselves."""
         self.is_stuck = False
@@ -76,7 +74,9 @@ class Scheduler:
         self._episodes = Episodes()
         self._commits, self._commit_at, self._revivals = self.cluster.coverage["commits"], len(self.cluster.steps), 0
         self._type_counts = Counter[str]()
-        self._rare_types, self._singled_out = frozenset(system.pack.rare_messages), 0
+        self._rare_types = frozenset(system.pack.rare_messages)
+        self._singled_out = 0
+        """The serial of the last such message that has had its turn."""
         self.allow_drawn()
         if self._patience < inf and not self.cluster.steps and random.random() < 0.8:
             self._episodes.begin(Revival(self.moves, ()))
@@ -95,16 +95,16 @@ class Scheduler:
         `common` moves "timeouts", "requests" and "holds"."""
         system, moves, faults = self.execution.system, self.moves, self.execution.system.faults.intersection(rare)
         self.delays.release()
-        moves.allow(faults, self._fault_rate, has_timeouts="timeouts" in common)
+        moves.allow(faults, self._rates.faults, has_timeouts="timeouts" in common)
         self._reorders = "reorder" in faults
         self._bounces = self._rates.bounces * ("crash" in faults and "restart" in system.faults)
         actions = {name: system.pack.actions[name] for name in system.description.actions}
         self._actions = [k for k, each in actions.items() if k in rare or (not each.is_rare and "requests" in common)]
         self._errands = self._actions + [k for k in self._actions if k == system.pack.probe] * (len(self._actions) // 3)
-        moves.second_thoughts = [name for name in self._actions if actions[name].is_rare] * ("holds" in common)
+        moves.operations = [name for name in self._actions if actions[name].is_rare] * ("holds" in common)
         menu = [*self._moves_in_time(has_timeouts="timeouts" in common), *self._faults(faults)]
         for name in self._actions:
-            rate = 1.0 if actions[name].is_rare else self._routine_rate
+            rate = 1.0 if actions[name].is_rare else self._rates.routine
             menu.append((actions[name].weight * rate, partial(moves.act, name)))
         if moves.slow_rate or ("holds" in common and any(node.pending for node in self.cluster.nodes)):
             menu.append((moves.completion_weight, partial(moves.end_storage_call, Do.COMPLETE)))
@@ -120,7 +120,7 @@ class Scheduler:
         self._ambush_rate = self._rates.ambushes * has_holds
         if has_holds:
             menu += [(0.4, moves.hold_links), (0.4, moves.hold_type)]
-            menu.append((self._rates.episodes, self._draw_absence))
+            menu.append((self._rates.episodes, self._draw_episode))
         if has_holds or faults:
             menu.append((1.0, moves.recover))
         self._weights, self._menu = [weight for weight, _ in menu], [move for _, move in menu]
@@ -130,12 +130,12 @@ class Scheduler:
         moves, clock = self.moves, self.cluster.description.clock
         for timer, verb, args in moves.timers:
             if timer.periodic or has_timeouts:
-                weight = 3.0 * self._routine_rate if timer.periodic else 1.2 * self._fault_rate
+                weight = 3.0 * self._rates.routine if timer.periodic else 1.2 * self._rates.faults
                 yield weight, partial(moves.fire, timer, verb, args, timer.on)
             if moves.lead and not timer.periodic and has_timeouts:
                 yield 4.0, partial(moves.fire_if_leaderless, timer, verb, args)
         if clock and has_timeouts:
-            yield 0.4 * self._fault_rate, partial(moves.pause, clock)
+            yield 0.4 * self._rates.faults, partial(moves.pause, clock)
 
     def _faults(self, names: Collection[str]) -> list[_Move]:
         moves = self.moves
@@ -151,7 +151,7 @@ class Scheduler:
             "forget": (0.2, moves.forget),
             "fail_storage": (0.5, partial(moves.end_storage_call, Do.FAIL)),
         }
-        return [(weight * self._fault_rate, move) for name, (weight, move) in menu.items() if name in names]
+        return [(weight * self._rates.faults, move) for name, (weight, move) in menu.items() if name in names]
 
     def _begin_spell(self) -> None:
         random = self.random
@@ -193,20 +193,25 @@ class Scheduler:
             if events or (len(cluster.steps) >= pause_at and not execution.queued):
                 execution.flush()
                 yield
-                if events and random() < self._stale_rate:
-                    self.moves.deliver_stale(self.random.choice(events))
-                if events and self._requests and random() < self._request_rate:
-                    self.moves.act(self.random.choice(self._requests), self.random.choice(events))
-                if events and random() < self._ambush_rate / (2 if episodes else 1):
-                    self._ambush(self.random.choice(events))
-                events.clear()
+                if events:
+                    self._react(events)
                 self._watch_progress()
-                if len(cluster.view.voting) < min(_VOTERS_MIN, len(cluster.nodes)):
-                    end -= self._time() - paused_at
-                paused_at = self._time()
-                pause_at = len(cluster.steps) + _PAUSE_STEPS
+                if len(cluster.view.voting) < min(VOTERS_MIN, len(cluster.nodes)):
+                    end -= self._time() - paused_at  # Its time runs twice as fast.
+                paused_at, pause_at = self._time(), len(cluster.steps) + _PAUSE_STEPS
         execution.flush()
         self.delays.release()
+
+    def _react(self, events: list[Node]) -> None:
+        """Make moves at nodes whose situation has just changed, before others hear of it."""
+        random = self.random
+        if random.random() < self._stale_rate:
+            self.moves.deliver_stale(random.choice(events))
+        if self._requests and random.random() < self._request_rate:
+            self.moves.act(random.choice(self._requests), random.choice(events))
+        if random.random() < self._ambush_rate / (2 if self._episodes.open else 1):
+            self._ambush(random.choice(events))
+        events.clear()
 
     def _time(self) -> int:
         """In steps, less those that only defer a node's own work. So a run with much of that gets as far as others."""
@@ -230,7 +235,7 @@ class Scheduler:
             self._menu[bisect(self._bounds, self.random.random() * self._bounds[-1])]()
             self.execution.flush()
 
-    def _draw_absence(self) -> None:
+    def _draw_episode(self) -> None:
         if not self._episodes.open and self.cluster.having(self.moves.lead):
             if self.random.random() < 0.7:
                 self.moves.mend()
@@ -239,6 +244,8 @@ class Scheduler:
             elif (roll := self.random.random()) < 0.15 and (probe := self.execution.system.pack.probe):
                 self._leaves_at = self.cluster.coverage["commits"] + 1
                 self.moves.act(probe)
+            elif roll > 0.7 and (errand := self.moves.errand_with_peer()):
+                self._episodes.begin(Absence(self.moves, self._errands, *errand))
             else:
                 self._begin_absence(self.moves.pick(self.moves.lead if roll < 0.35 else None))
 
@@ -294,10 +301,10 @@ class Scheduler:
                 is_slow = moves.deliver(message)
                 if link[0] == link[1]:
                     self._own_work += 1
-                    self.delays.own_types.add(message.name.type)
+                    self.delays.own_types[message.name.type] += 1
                 if is_slow:
                     break
-            if link not in links:
+            if link not in links or self.delays.holds_types or links[link][0].name.type in self._rare_types:
                 del ready[at]
                 if not ready:
                     break

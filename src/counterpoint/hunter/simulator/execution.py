@@ -83,10 +83,11 @@ class Execution:
         self.queued.append((step, self.cluster.nodes[receiver], self._delivery(message), message))
 
     def duplicate_in_hindsight(self, id: int, message: Message) -> bool:
-        """Make the step that delivered it a `duplicate`, which no node can tell. Then it is as if from `Network.take`."""
+        """Make the step that delivered it a `duplicate`, which no node can tell. It is then as from `Network.take`."""
         steps, link = self.cluster.steps, (message.sender, message.receiver)
         at = bisect_left(steps, id, key=lambda step: step.id)
-        if is_possible := at < len(steps) and steps[at].id == id and link not in self._network.blocked:
+        is_allowed = self._faults >= {Do.DUPLICATE, "reorder"} and link not in self._network.blocked
+        if is_possible := is_allowed and at < len(steps) and steps[at].id == id:
             steps[at] = steps[at]._replace(do=Do.DUPLICATE)
         return is_possible
 

@@ -27,23 +27,25 @@ pub struct LogStore {
     disk: Disk,
     log: Arc<Mutex<Log>>,
     has_short_reads: bool,
+    /// Its calls return only when their writes are done, so the library's core waits for them.
+    blocks: bool,
 }
 
 impl LogStore {
     pub fn open(disk: &Disk, knobs: &Knobs) -> LogStore {
         let log = Arc::new(Mutex::new(Log::clone(&disk.get("log").unwrap_or_default())));
-        let store = LogStore { disk: disk.clone(), log, has_short_reads: knobs.short_reads };
+        let store = LogStore { disk: disk.clone(), log, has_short_reads: knobs.short_reads, blocks: knobs.blocking_writes };
         if knobs.recovery != Recovery::Committed && store.log.lock().unwrap().committed.is_some() {
-            store.commit(None);
+            drop(store.commit(None));
         }
         store
     }
 
     /// The library does not ask that it be synced.
-    fn commit(&self, committed: Option<LogId>) {
+    fn commit(&self, committed: Option<LogId>) -> Pending {
         let mut log = self.log.lock().unwrap();
         log.committed = committed;
-        drop(self.disk.call("commit").queue("log").put("log", log.clone()).unsynced().start());
+        self.disk.call("commit").queue("log").put("log", log.clone()).unsynced().start()
     }
 
     fn write(&self, kind: &'static str) -> StorageCall {
@@ -101,7 +103,10 @@ impl RaftLogStorage<Types> for LogStore {
 
     /// `observe` needs it, so where recovery does without it, it is stored and then deleted by `open`.
     async fn save_committed(&mut self, committed: Option<LogId>) -> io::Result<()> {
-        self.commit(committed);
+        let written = self.commit(committed);
+        if self.blocks {
+            written.await?;
+        }
         Ok(())
     }
 
@@ -124,6 +129,9 @@ impl RaftLogStorage<Types> for LogStore {
             }
         });
         if written.is_immediate() {
+            flushed.io_completed(Ok(()));
+        } else if self.blocks {
+            written.await?;
             flushed.io_completed(Ok(()));
         } else {
             tokio::spawn(async { flushed.io_completed(written.await) });

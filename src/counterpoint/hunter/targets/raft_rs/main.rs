@@ -56,6 +56,7 @@ struct Knobs {
     group_commit: bool,
     priority: bool,
     election_tick: usize,
+    shortest_timeout: bool,
     pre_vote: bool,
     check_quorum: bool,
     max_size_per_msg: u64,
@@ -69,14 +70,15 @@ struct Knobs {
 
 impl Knobs {
     fn config(&self, id: u64, applied: u64) -> Config {
+        // The library draws its election timeouts from its own randomness. This leaves it one to draw.
+        let timeout = if self.shortest_timeout { self.election_tick } else { 2 * self.election_tick };
         Config {
             id,
             applied,
             heartbeat_tick: 1,
             election_tick: self.election_tick,
-            // The library draws its election timeouts from its own randomness. This leaves it one to draw.
-            min_election_tick: 2 * self.election_tick,
-            max_election_tick: 2 * self.election_tick + 1,
+            min_election_tick: timeout,
+            max_election_tick: timeout + 1,
             pre_vote: self.pre_vote,
             check_quorum: self.check_quorum || self.lease_based,
             read_only_option: if self.lease_based { ReadOnlyOption::LeaseBased } else { ReadOnlyOption::Safe },
@@ -142,6 +144,7 @@ impl Adapter for Run {
             "group_commit": seldom,
             "priority": seldom,
             "election_tick": [10, 10, 3],
+            "shortest_timeout": seldom,
             "pre_vote": off,
             "check_quorum": off,
             "max_size_per_msg": [4096, 0, 30],
