@@ -143,7 +143,10 @@ class Straggler(Episode):
             yield None
         else:
             yield from self._elect()
-            yield from self._ask_leader(random.choice(self._actions))
+            name = random.choice(self._actions)
+            if self._pack.actions[name].leaves_behind and self._pack.probe in self._actions:
+                yield from self._ask_leader(self._pack.probe)
+            yield from self._ask_leader(name)
         if random.random() < 0.3:
             yield from self._tick_leader()
 
@@ -167,12 +170,12 @@ class Absence(Episode):
             away.append(self._present.pop())
         self._draw_errands()
         self._links = {(a.number, b.number) for a in away for b in self._present}
-        if (roll := self._random.random()) < 0.8:  # Otherwise it still hears the others.
+        if (roll := self._random.random()) < 0.7:  # Otherwise it still hears the others.
             self._links |= {(b, a) for a, b in self._links}
         moves.delays.held_links |= self._links
-        if roll < 0.15 and "crash" in moves.faults and "restart" in faults:
+        if roll < 0.12 and "crash" in moves.faults and "restart" in faults:
             self._execution.do(Do.CRASH, self._node)
-        elif roll < 0.4 and "partition" in (faults if self._last_errands else moves.faults):
+        elif roll < 0.35 and "partition" in (faults if self._last_errands else moves.faults):
             one, other = (sorted(each.number for each in side) for side in (away, self._present))
             self._execution.do(Do.PARTITION, args={"peers": one, "other_peers": other, "one_way": False})
 
