@@ -10,11 +10,12 @@ from support import cli
 from counterpoint import Adapter, Description, hunt
 from counterpoint.hunter.adapter.drivers import PythonDriver
 from counterpoint.hunter.search.batches import Batches
-from counterpoint.hunter.search.corpus import Corpus
+from counterpoint.hunter.search.corpus import Corpus, Start, packed
 from counterpoint.hunter.search.corpus_file import read_corpus, write_corpus
 from counterpoint.hunter.simulator.cluster import View
 from counterpoint.hunter.simulator.oracle import Oracle
 from counterpoint.hunter.simulator.pack import Pack, PackAction
+from counterpoint.hunter.simulator.steps import Config, Schedule
 from counterpoint.hunter.simulator.system import System
 
 CODE = (2, 0, 3, 3, 1, 0, 2, 1, 3, 0)
@@ -105,7 +106,9 @@ def test_searches_that_are_each_too_short_get_there_together(tmp_path):
 
 def test_a_start_with_a_knob_that_is_no_longer_drawn_is_dropped(tmp_path):
     """It may have been set by hand, to a value for which the library promises nothing."""
-    opens(400, corpus := Corpus())
+    corpus = Corpus()
+    for situation, colour in enumerate(("grey", "green")):
+        corpus.visit(situation, 1, Start(packed(Schedule(Config(1, {"colour": colour}), ())), 0, 0))
     write_corpus(tmp_path, corpus, "safe", safe().description)
     for pinned, colours in (({}, {"grey", "green"}), ({"colour": "grey"}, {"grey"})):
         entries = read_corpus(tmp_path, "safe", safe(**pinned).description).entries()

@@ -144,8 +144,8 @@ class Straggler(Episode):
         else:
             yield from self._elect()
             name = random.choice(self._actions)
-            if self._pack.actions[name].leaves_behind and self._pack.probe in self._actions:
-                yield from self._ask_leader(self._pack.probe)
+            if self._pack.actions[name].leaves_behind and (probe := self._pack.probe or "") in self._actions:
+                yield from self._ask_leader(probe)
             yield from self._ask_leader(name)
         if random.random() < 0.3:
             yield from self._tick_leader()

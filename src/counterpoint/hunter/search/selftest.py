@@ -82,7 +82,6 @@ def check_without_faults(system: System, is_late: IsLate) -> list[Check]:
     stalled = broken = None
     silent = {name for oracle in system.oracles for name in oracle.needs}
     for number in range(2 * _RUNS):
-        # With extreme knobs a library may have bugs that need no fault. Those are for the hunt to find.
         execution = _fault_free_run(system, number, has_plain_knobs=number < _RUNS)
         cluster = execution.cluster
         invariants = {signature.invariant for signature in cluster.violations}
@@ -103,7 +102,8 @@ def check_without_faults(system: System, is_late: IsLate) -> list[Check]:
 
 
 def _fault_free_run(system: System, number: int, *, has_plain_knobs: bool = True) -> Execution:
-    """Messages arrive in order, and timeouts fire only to get the cluster started."""
+    """Messages arrive in order, and timeouts fire only to get the cluster started. With other knobs it need only start:
+    at their extremes a library may have bugs that need no fault, and those are for the hunt to find."""
     random = Random(number)
     config = system.draw_config(random, faulty=0)
     execution = Execution(
@@ -113,7 +113,7 @@ def _fault_free_run(system: System, number: int, *, has_plain_knobs: bool = True
     scheduler = Scheduler(execution, random)
     scheduler.allow((), common=("requests",))
     scheduler.run(min(system.pack.run_lengths))
-    return finish(execution, heals=True).execution
+    return finish(execution, heals=has_plain_knobs).execution
 
 
 def _observed(execution: Execution) -> set[str]:

@@ -155,7 +155,7 @@ class RaftView(LogView):
     def can_progress(self) -> bool:
         """Which voters count depends on what commits, so a majority must be left of all that there ever were."""
         gone = {node.number for node in self.cluster.nodes if node.is_gone}
-        if gone and not self.electorates and "voters" in self.cluster.description.observes:
+        if gone and not self.electorates and any("voters" in node.state for node in self.cluster.nodes):
             return False  # Any of them may have been the only voter.
         needed = (each for node in self.cluster.nodes for each in node.state.get("needed") or ())
         has_majorities = all(2 * len(voters & gone) < len(voters) for voters in self.electorates)
