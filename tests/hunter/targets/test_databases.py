@@ -90,7 +90,8 @@ def test_free_search_finds_a_lost_update_and_shrinks_it_to_a_few_statements(syst
     judged = system(isolation="READ_COMMITTED", expect="serializable")
     example = next(
         example
-        for bucket, example in search(judged, 40).examples.items()
+        for number in range(400)
+        for bucket, example in search(judged, [number]).examples.items()
         if bucket.signature.invariant == "lost_update"
     )
     (shrunk,) = Shrink(example)(judged, never)
