@@ -240,7 +240,7 @@ class Scheduler:
             if self.random.random() < 0.7:
                 self.moves.mend()
             if self.delays.own_types and self.random.random() < 0.4:
-                self._slow_down(self.moves.pick(self.moves.lead if self.random.random() < 0.3 else None))
+                self._slow_down(self.moves.pick(self.moves.lead if self.random.random() < 0.45 else None))
             elif (roll := self.random.random()) < 0.15 and (probe := self.execution.system.pack.probe):
                 self._leaves_at = self.cluster.coverage["commits"] + 1
                 self.moves.act(probe)

@@ -18,6 +18,7 @@ type knobs struct {
 	StopOnRemoval               bool   `json:"stop_on_removal"`
 	ReuseIDs                    bool   `json:"reuse_ids"`
 	CompactionKeeps             uint64 `json:"compaction_keeps"`
+	RacingCompaction            bool   `json:"racing_compaction"`
 	SlowSnapshots               bool   `json:"slow_snapshots"`
 	ReportFailures              bool   `json:"report_failures"`
 	ForgetLeader                bool   `json:"forget_leader"`
@@ -45,6 +46,9 @@ type knobs struct {
 	DisableProposalForwarding   bool
 	StepDownOnRemoval           bool
 	ReadOnlyLeaseBased          bool
+	Leases                      bool `json:"leases"`
+
+	newestLead uint64 // The highest term in which any node of the run has led.
 }
 
 func main() {
@@ -75,7 +79,7 @@ func description() kit.Description {
 		LeavesOut: []string{
 			"A removed ID that is added again, and a snapshot whose sending is never reported. The library forbids both.",
 			"A snapshot that is stored apart from its HardState, and Advance before the entries are applied.",
-			"Reads under a lease, unless a knob is set for them.",
+			"Reads under a lease at a leader that has a successor: with clocks that agree, there is none.",
 			"The goroutine and the channels of Node.",
 		},
 		Knobs: map[string][]any{
@@ -85,6 +89,7 @@ func description() kit.Description {
 			"change":                      {"simple", "v1", "joint", "explicit"},
 			"stop_on_removal":             on,
 			"compaction_keeps":            {0, 0, 0, 0, 2, 100},
+			"racing_compaction":           seldom,
 			"slow_snapshots":              off,
 			"report_failures":             off,
 			"forget_leader":               {false, false, true},
@@ -105,12 +110,13 @@ func description() kit.Description {
 			"PreVote":                     off,
 			"CheckQuorum":                 off,
 			"MaxSizePerMsg":               {4096, 1, 30},
-			"MaxCommittedSizePerReady":    {4096, 1, 30},
+			"MaxCommittedSizePerReady":    {4096, 1, 30, 0},
 			"MaxUncommittedEntriesSize":   {0, 0, 12},
 			"MaxInflightMsgs":             {256, 1, 3},
 			"MaxInflightBytes":            {0, 0, 8},
 			"DisableProposalForwarding":   {false, false, true},
 			"StepDownOnRemoval":           off,
+			"leases":                      {false, false, false, false, true},
 			// The library promises nothing with these two, so only --set turns them on.
 			"reuse_ids":          {false},
 			"ReadOnlyLeaseBased": {false},
@@ -147,7 +153,7 @@ func (r *knobs) config(n *node) *raft.Config {
 		ElectionTick:                r.ElectionTick,
 		AsyncStorageWrites:          r.Ready == "async",
 		PreVote:                     r.PreVote,
-		CheckQuorum:                 r.CheckQuorum || r.ReadOnlyLeaseBased,
+		CheckQuorum:                 r.CheckQuorum || r.ReadOnlyLeaseBased || r.Leases,
 		MaxSizePerMsg:               r.MaxSizePerMsg,
 		MaxCommittedSizePerReady:    r.MaxCommittedSizePerReady,
 		MaxUncommittedEntriesSize:   r.MaxUncommittedEntriesSize,
@@ -162,7 +168,7 @@ func (r *knobs) config(n *node) *raft.Config {
 	if r.Upgrading { // It differs between nodes, and between the lives of one.
 		config.PreVote = (int(n.id)+n.storage.records)%2 == 0
 	}
-	if r.ReadOnlyLeaseBased {
+	if r.ReadOnlyLeaseBased || r.Leases {
 		config.ReadOnlyOption = raft.ReadOnlyLeaseBased
 	}
 	return config

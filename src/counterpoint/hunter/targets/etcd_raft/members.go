@@ -148,7 +148,7 @@ func (n *node) sayFarewell() {
 // hearFarewell stores the commit index, and restarts the library with it.
 func (n *node) hearFarewell(at position) {
 	state, status := n.storage.state, n.raw.BasicStatus()
-	term, _ := n.storage.Term(at.Index)
+	term, _ := n.storage.MemoryStorage.Term(at.Index)
 	if term == at.Term && term <= get(state.Term) && get(status.Commit) < at.Index && status.Lead == raft.None {
 		n.write(recordOf(nil, nil, field(pb.HardState{Term: state.Term, Vote: state.Vote, Commit: field(at.Index)})))
 		n.out.Disk.Sync()

@@ -89,6 +89,11 @@ func (n *node) isRemoved() bool { return n.machine.Removed[n.id] && !n.machine.h
 func (n *node) isStopped() bool { return n.StopOnRemoval && n.isRemoved() && !n.ReuseIDs }
 func (n *node) isLeader() bool  { return n.raw.BasicStatus().RaftState == raft.StateLeader }
 
+// Leases are safe if clocks agree, and the simulator's do not. With clocks that did, this node would no longer lead.
+func (n *node) hasOutlivedLease() bool {
+	return n.Leases && n.isLeader() && get(n.raw.BasicStatus().Term) < n.newestLead
+}
+
 func (n *node) deliver(delivered *kit.Message) {
 	if thread := slices.Index(threadNames[:], delivered.Kind); thread >= 0 {
 		n.wake(thread, kit.Must(strconv.Atoi(string(delivered.Body))))
@@ -108,7 +113,7 @@ func (n *node) deliver(delivered *kit.Message) {
 			n.stage()
 		}
 	}
-	if !n.isStopped() {
+	if !n.isStopped() && !(get(message.Type) == pb.MsgReadIndex && n.hasOutlivedLease()) {
 		_ = n.raw.Step(field(message)) // A dropped proposal, or a reply from a stranger.
 	}
 }
@@ -121,7 +126,9 @@ func (n *node) act(name string, args kit.Args) {
 		if !slices.ContainsFunc(n.reads, func(each read) bool { return each.op == args.Op }) {
 			n.reads = append(n.reads, read{op: args.Op, key: args.Key})
 		}
-		n.raw.ReadIndex([]byte(strconv.Itoa(args.Op)))
+		if !n.hasOutlivedLease() {
+			n.raw.ReadIndex([]byte(strconv.Itoa(args.Op)))
+		}
 	case "compact":
 		n.compact()
 	case "transfer":

@@ -19,10 +19,11 @@ type standing struct {
 }
 
 func (n *node) stand() standing {
-	switch n.raw.BasicStatus().RaftState {
+	switch status := n.raw.BasicStatus(); status.RaftState {
 	case raft.StateFollower:
 		return standing{role: "follower"}
 	case raft.StateLeader:
+		n.newestLead = max(n.newestLead, get(status.Term))
 		leader := standing{"leader", make([]any, n.out.Size), make([]any, n.out.Size)}
 		n.raw.WithProgress(func(id uint64, _ raft.ProgressType, progress tracker.Progress) {
 			leader.match[id-1], leader.next[id-1] = progress.Match, progress.Next
@@ -80,7 +81,7 @@ func numbersOf(ids []uint64) []uint64 {
 func (s *storage) news() []any {
 	start, entries := max(s.fresh, s.first()), [][2]any{}
 	if s.fresh = unchanged; start <= s.last() {
-		for _, entry := range kit.Must(s.Entries(start, s.last()+1, unchanged)) {
+		for _, entry := range kit.Must(s.MemoryStorage.Entries(start, s.last()+1, unchanged)) {
 			entries = append(entries, [2]any{get(entry.Term), commandOf(entry)})
 		}
 	}

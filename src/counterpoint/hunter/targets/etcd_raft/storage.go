@@ -21,12 +21,40 @@ type storage struct {
 	records int
 	asked   int
 	fresh   uint64 // The first index that has changed since the log was last shown.
+	racing  uint64 // The log up to here is about to be dropped, by what would be another goroutine.
+	spared  int    // So many reads of it still succeed.
 }
 
 const unchanged = math.MaxUint64
 
 func (s *storage) first() uint64 { return kit.Must(s.FirstIndex()) }
 func (s *storage) last() uint64  { return kit.Must(s.LastIndex()) }
+
+func (s *storage) Term(index uint64) (uint64, error) {
+	s.race(index + 1)
+	return s.MemoryStorage.Term(index)
+}
+
+func (s *storage) Entries(low, high, size uint64) ([]Entry, error) {
+	s.race(low)
+	return s.MemoryStorage.Entries(low, high, size)
+}
+
+// race lets a compaction land just as the library asks for what it drops.
+func (s *storage) race(index uint64) {
+	if index <= s.racing {
+		if s.spared--; s.spared < 0 {
+			s.drop(s.racing)
+		}
+	}
+}
+
+func (s *storage) drop(index uint64) {
+	if s.racing = 0; index >= s.first() {
+		kit.Check(s.Compact(index))
+		s.fresh = min(s.fresh, s.last()+1)
+	}
+}
 
 func (s *storage) InitialState() (HardState, ConfState, error) {
 	return s.state, s.saved.members(), nil
@@ -65,9 +93,10 @@ func (s *storage) play(record Message) {
 		if index := get(record.Index); index == 0 {
 			kit.Check(s.ApplySnapshot(snapshot))
 			s.fresh = 0
-		} else if index >= s.first() {
-			kit.Check(s.Compact(index))
-			s.fresh = min(s.fresh, s.last()+1)
+		} else if s.node.RacingCompaction && s.node.raw != nil {
+			s.racing, s.spared = index, s.records%3
+		} else {
+			s.drop(index)
 		}
 	}
 	if len(record.Entries) > 0 {

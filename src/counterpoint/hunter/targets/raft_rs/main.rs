@@ -8,7 +8,7 @@ mod storage;
 
 use counterpoint_kit::{Adapter, Effects, Object};
 use raft::prelude::*;
-use raft::ReadOnlyOption;
+use raft::{ReadOnlyOption, StateRole};
 use serde::Deserialize;
 use serde_json::{json, Value};
 
@@ -66,9 +66,14 @@ struct Knobs {
     skip_bcast_commit: bool,
     batch_append: bool,
     lease_based: bool,
+    leases: bool,
 }
 
 impl Knobs {
+    fn has_leases(&self) -> bool {
+        self.lease_based || self.leases
+    }
+
     fn config(&self, id: u64, applied: u64) -> Config {
         // The library draws its election timeouts from its own randomness. This leaves it one to draw.
         let timeout = if self.shortest_timeout { self.election_tick } else { 2 * self.election_tick };
@@ -80,8 +85,8 @@ impl Knobs {
             min_election_tick: timeout,
             max_election_tick: timeout + 1,
             pre_vote: self.pre_vote,
-            check_quorum: self.check_quorum || self.lease_based,
-            read_only_option: if self.lease_based { ReadOnlyOption::LeaseBased } else { ReadOnlyOption::Safe },
+            check_quorum: self.check_quorum || self.has_leases(),
+            read_only_option: if self.has_leases() { ReadOnlyOption::LeaseBased } else { ReadOnlyOption::Safe },
             max_size_per_msg: self.max_size_per_msg.min(self.max_uncommitted_size), // It refuses more.
             max_committed_size_per_ready: self.max_committed_size_per_ready,
             max_uncommitted_size: self.max_uncommitted_size,
@@ -100,6 +105,8 @@ struct World {
     knobs: Knobs,
     size: u64,
     verbose: bool,
+    /// The highest term in which any node has led.
+    newest_lead: u64,
     messages: Vec<Message>,
     records: Vec<Record>,
 }
@@ -117,6 +124,10 @@ impl Run {
         if !step.is_stopped() {
             input(&mut step);
             step.proceed();
+            let raft = &step.node.raw.raft;
+            if raft.state == StateRole::Leader {
+                step.world.newest_lead = step.world.newest_lead.max(raft.term);
+            }
         }
     }
 }
@@ -153,7 +164,8 @@ impl Adapter for Run {
             "max_inflight_msgs": [256, 1, 3],
             "skip_bcast_commit": off,
             "batch_append": off,
-            // Leases need clocks that agree, and IDs are not meant to be used again. Only --set turns these on.
+            "leases": [false, false, false, false, true],
+            // IDs are not meant to be used again, and leases break if clocks drift. Only --set turns these on.
             "reuse_ids": [false],
             "lease_based": [false],
         });
@@ -172,7 +184,7 @@ impl Adapter for Run {
             "leaves_out": [
                 "A step between a Ready and its advance: the library forbids it.",
                 "A snapshot whose sending is never reported, and a removed leader that is still ticked.",
-                "Reads under a lease, and a removed ID that is added again, unless a knob is set for them.",
+                "A removed ID that is added again, and reads under a lease at a leader that has a successor.",
             ],
             "observes": [
                 "term", "role", "vote", "commit", "log", "match", "next",

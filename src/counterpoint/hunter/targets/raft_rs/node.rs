@@ -85,6 +85,12 @@ impl Step<'_> {
         self.node.is_stopped(self.world)
     }
 
+    /// Leases are safe if clocks agree, and the simulator's do not. With clocks that did, this node would no longer lead.
+    fn has_outlived_lease(&self) -> bool {
+        let raft = &self.node.raw.raft;
+        self.world.knobs.leases && raft.state == StateRole::Leader && raft.term < self.world.newest_lead
+    }
+
     pub fn deliver(&mut self, sender: u64, place: usize) {
         let message = self.world.messages[place].clone();
         self.node.heard.insert(sender);
@@ -92,7 +98,7 @@ impl Step<'_> {
             // `step` installs the snapshot's members at once, and an older change must not be applied on top of them.
             self.apply_up_to(u64::MAX);
         }
-        if !self.is_stopped() {
+        if !self.is_stopped() && !(message.get_msg_type() == MessageType::MsgReadIndex && self.has_outlived_lease()) {
             let _ = self.node.raw.step(message); // A dropped proposal, or a reply from a stranger.
         }
     }
@@ -104,7 +110,7 @@ impl Step<'_> {
             self.limit_inflight(self.world.knobs.max_inflight_msgs);
         }
         // Nodes that differ on this for good can shut each other out, so a change lasts only until the next tick.
-        self.node.raw.raft.set_check_quorum(self.world.knobs.check_quorum || self.world.knobs.lease_based);
+        self.node.raw.raft.set_check_quorum(self.world.knobs.check_quorum || self.world.knobs.has_leases());
         let heard = take(&mut self.node.heard);
         let raft = &mut self.node.raw.raft;
         let last_tick = raft.randomized_election_timeout() - 1;
@@ -152,7 +158,9 @@ impl Step<'_> {
                 if self.node.reads.iter().all(|read| read.op != op) {
                     self.node.reads.push(Read { op, key: key(), index: None });
                 }
-                self.node.raw.read_index(op.to_string().into_bytes());
+                if !self.has_outlived_lease() {
+                    self.node.raw.read_index(op.to_string().into_bytes());
+                }
             }
             "compact" => {
                 self.compact();
@@ -186,7 +194,7 @@ impl Step<'_> {
             2 => raw.raft.set_max_committed_size_per_ready(30 * size as u64),
             3 => raw.skip_bcast_commit(is_on),
             4 if !raw.store().machine.has_removed(raw.raft.id) => raw.ping(),
-            _ => raw.raft.set_check_quorum(is_on || self.world.knobs.lease_based),
+            _ => raw.raft.set_check_quorum(is_on || self.world.knobs.has_leases()),
         }
     }
 
