@@ -14,12 +14,12 @@ from counterpoint.hunter.simulator.steps import Do
 
 _ERRANDS = (0, 1, 1, 2, 2, 3)
 """How many actions the others carry out during an absence."""
-_DETOURS = (1, 2, 3, 5)
-"""How many moves overtake a straggler."""
 _TICKS_ALONE = (0, 0, 0, 1, 4)
 """How long they then stay without it, so that their calls to it time out."""
+_DETOURS = (1, 2, 3, 5)
+"""How many moves overtake a straggler."""
 _TICKS_TO_CATCH_UP = 7
-_DEPTH_MAX = 3
+_OPEN_MAX = 3
 
 Stages = Iterator["Episode | None"]
 """Each item is a stage. An episode among them is played before the next."""
@@ -32,6 +32,8 @@ class Episode(ABC):
         self._moves, self._actions, self._random = moves, actions, moves.random
         self._execution, self._cluster, self._pack = moves.execution, moves.cluster, moves.execution.system.pack
         self._present = self._random.sample(moves.cluster.nodes, len(moves.cluster.nodes))
+        self._probe = [probe] if (probe := self._pack.probe or "") in actions else []
+        """The pack's, if it is among the actions."""
         self.stages = self._stages()
         self.has_failed = False
         """At its end, the cluster looks stuck."""
@@ -52,7 +54,7 @@ class Episode(ABC):
         return next((each for each in chain(followed, leaders) if each in leaders), None)
 
     def _elect(self) -> Stages:
-        """A node may refuse to vote until it has timed out itself, so each gets a turn."""
+        """A node may refuse to vote until it has timed out itself, so each gets two turns."""
         voters = [each for each in self._present if each in self._cluster.view.voting and each.is_up]
         for node in voters * 2:
             if self._leader():
@@ -84,7 +86,7 @@ class Episodes:
     def begin(self, episode: Episode) -> None:
         """An absence ends when another episode begins, or few nodes would be left. A revival ends all."""
         for each in list(self.open):
-            if not isinstance(each, Straggler) or isinstance(episode, Revival) or len(self.open) >= _DEPTH_MAX:
+            if not isinstance(each, Straggler) or isinstance(episode, Revival) or len(self.open) >= _OPEN_MAX:
                 self.open.remove(each)
                 each.end()
         self.open.append(episode)
@@ -144,9 +146,8 @@ class Straggler(Episode):
         else:
             yield from self._elect()
             name = random.choice(self._actions)
-            if self._pack.actions[name].leaves_behind and (probe := self._pack.probe or "") in self._actions:
-                yield from self._ask_leader(probe)
-            yield from self._ask_leader(name)
+            for each in [*self._probe, name] if self._pack.actions[name].leaves_behind else [name]:
+                yield from self._ask_leader(each)
         if random.random() < 0.3:
             yield from self._tick_leader()
 
@@ -159,7 +160,7 @@ class Absence(Episode):
     next to go. If the others elect nobody, the node stays away for good."""
 
     def __init__(self, moves: Moves, actions: Sequence[str], node: Node, errand: str = "") -> None:
-        """`errand` is an action on that node, which the others are sure to carry out."""
+        """`errand` is an action on that node, which the leader takes meanwhile."""
         super().__init__(moves, actions)
         self._node, self._errand = node, errand
 
@@ -197,9 +198,9 @@ class Absence(Episode):
             yield from self._catch_up()
 
     def _leave(self) -> Stages:
-        moves, node, random, probe = self._moves, self._node, self._random, self._pack.probe or ""
+        moves, node, random = self._moves, self._node, self._random
         if self._actions and random.random() < (0.8 if node in self._cluster.having(moves.lead) else 0.2):
-            moves.act(probe if probe in self._actions and random.random() < 0.5 else random.choice(self._actions), node)
+            moves.act(random.choice(self._probe if self._probe and random.random() < 0.5 else self._actions), node)
         if self._present and random.random() < 0.3:  # One of the others gets its last words.
             moves.delays.held_links -= (spared := {(node.number, self._present[-1].number)})
             yield None
@@ -219,8 +220,19 @@ class Absence(Episode):
         if random.random() < 0.25 and (leader := self._leader()) and moves.bounce(leader):
             yield None
             yield from self._elect()
+        if random.random() < (0.5 if self._node in self._cluster.having(moves.lead) else 0.15):
+            yield from self._ask_while_away()
         if random.random() < 0.2:
             moves.time_out(self._node)
+
+    def _ask_while_away(self) -> Stages:
+        """It does not know what it has missed, and old messages may make it feel sure."""
+        if requests := [name for name in self._actions if not self._pack.actions[name].on]:
+            self._moves.act(self._random.choice(requests), self._node)
+            yield None
+            if self._random.random() < 0.5:
+                self._moves.deliver_stale(self._node)
+                yield None
 
     def _strand(self) -> Stages:
         """A library may keep some of its log, or all that a call under way still needs."""
@@ -230,7 +242,7 @@ class Absence(Episode):
                     yield from self._tick_leader()
             if self._node in self._cluster.having("stranded") or self._random.random() < 0.3:
                 return
-            for name in (self._pack.probe or "", *self._last_errands):
+            for name in (*self._probe, *self._last_errands):
                 yield from self._ask_leader(name)
 
     def _catch_up(self) -> Stages:
@@ -257,11 +269,11 @@ class Absence(Episode):
         return self._node in view.voting and "behind" in view.traits and self._node in self._cluster.having("behind")
 
     def _draw_errands(self) -> None:
-        random, actions, probe = self._random, self._pack.actions, self._pack.probe or ""
+        random, actions = self._random, self._pack.actions
         errands = random.choices(self._actions, k=random.choice(_ERRANDS)) if self._actions else []
         self._last_errands = [name for name in self._actions if actions[name].leaves_behind and random.random() < 0.6]
-        if self._last_errands and probe in self._actions and random.random() < 0.7:
-            errands.append(probe)
+        if self._last_errands and random.random() < 0.7:
+            errands += self._probe
         errands += [self._errand] * bool(self._errand)
         random.shuffle(errands)
         self._errands = errands + self._last_errands

@@ -36,9 +36,7 @@ class Moves:
         has_storage = "slow_storage" in system.faults
         self._slow_share, self.completion_weight = random.choice(_STORAGE_SPEEDS) if has_storage else (0.0, 0.0)
         self._subject, self._subject_until = self.cluster.nodes[0], 0
-        self._delivered: dict[int, dict[str, list[tuple[int, Message]]]] = {
-            each.number: {} for each in self.cluster.nodes
-        }
+        self._delivered = [dict[str, list[tuple[int, Message]]]() for _ in self.cluster.nodes]
         """By receiver and type, each with the id of its step. Only where they may come again."""
         self._unheard: set[int] = set()
         """The nodes that have heard from no other since they timed out. Another timeout would show little."""
@@ -49,7 +47,7 @@ class Moves:
     def allow(self, faults: Collection[str], fault_rate: float, *, has_timeouts: bool) -> None:
         self.faults = faults
         self.delays.may_overtake = "reorder" in faults and not self.cluster.description.connections
-        self.may_repeat = self.delays.may_overtake and "duplicate" in faults
+        self._may_repeat = self.delays.may_overtake and "duplicate" in faults
         self.cut_rate = 0.02 * fault_rate if "crash_mid_step" in faults else 0.0
         self.slow_rate = self._slow_share if "slow_storage" in faults or "fail_storage" in faults else 0.0
         self._timeouts = [(verb, args) for timer, verb, args in self.timers if has_timeouts and not timer.periodic]
@@ -180,7 +178,7 @@ class Moves:
         self.execution.queue_delivery(message, is_slow := bool(self.slow_rate) and self.is_slow(message.receiver))
         if message.sender != (receiver := message.receiver):
             self._unheard.discard(receiver)
-            if self.may_repeat:
+            if self._may_repeat:
                 self._delivered[receiver].setdefault(message.name.type, []).append((self.execution.last_id, message))
         return is_slow
 
@@ -189,17 +187,15 @@ class Moves:
         self.execution.flush()
         if not node.is_up or not self.delays.may_overtake:
             return
-        stale = self.delays.overtaken(node.number)
-        if (
-            not stale
-            and self.may_repeat
-            and (types := [each for each in self._delivered[node.number].values() if each])
-        ):
-            earlier = self.random.choice(types)
-            id, message = earlier.pop(-1 if self.random.random() < 0.5 else self.random.randrange(len(earlier)))
-            stale = [message] * self.execution.duplicate_in_hindsight(id, message)
-        for message in stale:
+        for message in self.delays.overtaken(node.number) or self._copy_for(node):
             self.deliver(message)
+
+    def _copy_for(self, node: Node) -> list[Message]:
+        if not (self._may_repeat and (types := [each for each in self._delivered[node.number].values() if each])):
+            return []
+        earlier = self.random.choice(types)
+        id, message = earlier.pop(-1 if self.random.random() < 0.5 else self.random.randrange(len(earlier)))
+        return [message] if self.execution.duplicate_in_hindsight(id, message) else []
 
     def let_pass(self, holds: Set[tuple[str, int]]) -> bool:
         """The oldest message or storage call that waits for one of these holds."""
@@ -262,10 +258,9 @@ class Moves:
             self.restart(node)
 
     def bounce(self, node: Node) -> bool:
-        is_down = (
-            "crash" in self.faults and "restart" in self.execution.system.faults and self.execution.do(Do.CRASH, node)
-        )
-        if is_down:
+        """Crash it, and restart it at once."""
+        may_return = "crash" in self.faults and "restart" in self.execution.system.faults
+        if is_down := may_return and self.execution.do(Do.CRASH, node):
             self.restart(node)
         return is_down
 
