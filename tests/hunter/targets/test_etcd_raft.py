@@ -118,3 +118,22 @@ def test_a_snapshot_that_is_asked_for_during_a_change_has_the_members_of_its_ind
     script.deliver((1, 0))  # The rejection, at which no snapshot is to be had yet.
     script.deliver((0, 0), (0, 1), (1, 1), (1, 0))
     assert script.cluster.nodes[1].state["learners"] == [1, 2]
+
+
+@pytest.mark.parametrize(("hears_of_commit", "expected"), [(False, {"progress.stalled"}), (True, set())])
+def test_a_demoted_voter_with_the_longest_log_keeps_the_others_from_electing(driver, hears_of_commit, expected):
+    script = elected(driver, 4, any_change=True)
+    script.do("demote", 0, peer=1)
+    script.deliver((0, 1), (0, 2))
+    script.do("write", 0, key="x")
+    script.deliver((0, 1))
+    script.deliver((0, 2), verb="drop")
+    script.deliver((1, 0), (2, 0))
+    script.deliver((0, 1))
+    if hears_of_commit:
+        script.do("timer", 0, name="heartbeat")
+        script.deliver((0, 2))
+    script.lose_all()
+    script.do("die", 0)
+    heal(script.execution)
+    assert script.broken == expected

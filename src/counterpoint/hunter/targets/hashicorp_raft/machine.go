@@ -14,7 +14,7 @@ import (
 
 type machine struct {
 	node   *node
-	Index  uint64 // That of the last write. The library shows a state machine few other entries.
+	Index  uint64 // That of the last command. The library shows a state machine few other entries.
 	Values map[string]*int
 }
 
@@ -31,6 +31,11 @@ func (m *machine) fsm() raft.FSM {
 	return m
 }
 
+var readMark = []byte("read ")
+
+// An answer is the response to a read that goes through the log.
+type answer struct{ value *int }
+
 func writeOf(entry *raft.Log) (key string, op int) {
 	before, after, _ := bytes.Cut(entry.Data, []byte("="))
 	return string(before), kit.Must(strconv.Atoi(string(after)))
@@ -38,9 +43,13 @@ func writeOf(entry *raft.Log) (key string, op int) {
 
 func (m *machine) Apply(entry *raft.Log) any {
 	m.node.Disk.Pause("apply", fmt.Sprint(entry.Index))
+	m.Index = entry.Index
+	m.node.Apply(entry.Index, commandOf(entry))
+	if key, isRead := bytes.CutPrefix(entry.Data, readMark); isRead {
+		return answer{m.Values[string(key)]}
+	}
 	key, op := writeOf(entry)
-	m.Index, m.Values[key] = entry.Index, &op
-	m.node.Apply(entry.Index, op)
+	m.Values[key] = &op
 	return nil
 }
 
@@ -82,12 +91,13 @@ func (f frozen) Persist(sink raft.SnapshotSink) error {
 type batching struct{ *machine }
 
 func (m batching) ApplyBatch(entries []*raft.Log) []any {
-	for _, entry := range entries {
+	responses := make([]any, len(entries))
+	for at, entry := range entries {
 		if entry.Type == raft.LogCommand {
-			m.Apply(entry)
+			responses[at] = m.Apply(entry)
 		}
 	}
-	return make([]any, len(entries))
+	return responses
 }
 
 type configurationStore struct{ *machine }

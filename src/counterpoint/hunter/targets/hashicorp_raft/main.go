@@ -48,7 +48,7 @@ const restoreCommittedLogs = "RestoreCommittedLogs"
 var (
 	logStores  = []any{"plain", "monotonic", "cached"}
 	machines   = []any{"plain", "batching", "configuration_store"}
-	reads      = []any{"verified", "barrier"}
+	reads      = []any{"verified", "barrier", "logged"}
 	transports = []any{"simulated", "simulated", "simulated", "network"}
 )
 
@@ -94,7 +94,7 @@ func description() kit.Description {
 			"log_store":                logStores,
 			"snapshots_kept":           {2, 1},
 			"machine":                  machines,
-			"reads":                    {"verified", "verified", "barrier"},
+			"reads":                    {"verified", "verified", "barrier", "logged", "logged"},
 			"pick_successor":           {false, false, true},
 			"reloads":                  {false, false, false, true},
 			"commit_timeout_ms":        {400, 400, 50},

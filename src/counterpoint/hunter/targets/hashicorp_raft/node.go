@@ -123,8 +123,15 @@ func (n *node) write(op int, key string) {
 }
 
 // read is verified in the way of Consul and Nomad: one barrier in each term, so that the state machine has caught up,
-// and then VerifyLeader for each read. Or else each read has a barrier of its own.
+// and then VerifyLeader for each read. Or else each read has a barrier of its own, or goes through the log.
 func (n *node) read(op int, key string) {
+	if n.Reads == "logged" {
+		if future := n.raft.Apply(fmt.Appendf(nil, "%s%s", readMark, key), patience); future.Error() == nil {
+			response, _ := future.Response().(answer) // Another entry's response makes a wrong read.
+			n.Result(op, "ok", response.value)
+		}
+		return
+	}
 	term := n.raft.CurrentTerm()
 	if n.Reads == "barrier" || n.settledTerm != term {
 		if n.raft.Barrier(patience).Error() != nil || n.raft.CurrentTerm() != term {

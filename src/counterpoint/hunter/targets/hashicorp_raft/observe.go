@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 
@@ -108,6 +109,9 @@ func (n *node) showLog(show func(string, any)) {
 func commandOf(entry *raft.Log) any {
 	switch entry.Type {
 	case raft.LogCommand:
+		if bytes.HasPrefix(entry.Data, readMark) {
+			return string(entry.Data)
+		}
 		_, op := writeOf(entry)
 		return op
 	case raft.LogBarrier:
