@@ -121,8 +121,11 @@ impl Step<'_> {
             if is_election || raft.election_elapsed < last_tick {
                 self.node.raw.tick();
             }
-        } else if !self.node.is_removed() {
-            // A removed leader does not step down. It is up to the application that it does not hold off a successor.
+        } else if self.node.is_removed() {
+            // It does not step down. It is up to the application that neither its heartbeats nor its lease hold off a
+            // successor.
+            self.node.raw.raft.election_elapsed += usize::from(is_election);
+        } else {
             self.report(&heard);
             let raw = &mut self.node.raw;
             raw.tick();
