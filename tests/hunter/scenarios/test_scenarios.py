@@ -135,7 +135,7 @@ def test_a_scenario_chooses_every_argument():
         {"do": "restart", "args": {"lose": 0}},
     ]
     phases = [{"actions": [{"do": "timeout", "node": "n0"}], "until": {"node": "leader settled", "as": "old"}}]
-    config = {"nodes": [4], "knobs": {"spares": 1, "ready": "eager", "HeartbeatTick": 1}}
+    config = {"nodes": [4], "knobs": {"spares": 1, "ready": "eager", "HeartbeatTick": 1, "leases": False}}
     scenario = EXAMPLE | {"config": config, "phases": [*phases, {"actions": actions, "steps_max": 0}]}
     with closing(resolve("etcd-raft@v3.7.0").open()) as driver:
         system, scenario = system_of(driver), parse_scenario(json.dumps(scenario))

@@ -50,7 +50,8 @@ def test_a_sound_library_gives_no_finding_and_says_what_was_covered(adapter):
 def test_a_bug_is_shrunk_reported_and_replayed(hunted, monkeypatch, page):
     report = agreed("out")
     (finding,) = (each for each in report["findings"] if each["invariant"] == "one_leader_per_term")
-    assert (finding["grade"], finding["evidence"], finding["steps"]) == ("internal", "replayed", 8)
+    assert (finding["grade"], finding["evidence"], finding["steps"]) == ("harm", "replayed", 8)
+    assert any(each["grade"] == "harm" for each in finding["also"])
     file = Path(finding["file"])
     assert "| 8 |" in file.with_suffix(".md").read_text()
     page.goto(file.with_suffix(".html").absolute().as_uri())

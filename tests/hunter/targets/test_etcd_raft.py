@@ -16,7 +16,7 @@ OLD, NEW = "etcd-raft@v3.6.0", "etcd-raft@v3.7.0"
 RETRIED_READ = patterns_of("raft")["retried_read"]
 QUIET = {"any_change": False, "snapshots_overtake": False}  # Away from the release's own bugs.
 PLAIN = QUIET | {"nodes": 3, "ready": "eager", "spares": 0, "PreVote": False, "CheckQuorum": False}
-PLAIN |= {"followers_tick": False, "batches": False, "upgrading": False, "HeartbeatTick": 1}
+PLAIN |= {"followers_tick": False, "batches": False, "upgrading": False, "HeartbeatTick": 1, "leases": False}
 
 
 @pytest.fixture(scope="module")
