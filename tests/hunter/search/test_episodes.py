@@ -91,17 +91,22 @@ def test_a_run_with_copies_made_in_hindsight_replays_step_by_step(system, seed):
 
 
 @pytest.mark.parametrize("seed", seeds(5))
-def test_a_straggler_waits_and_has_arrived_by_the_end(system, seed):
+def test_a_straggler_that_is_not_let_pass_arrives_only_at_the_end(system, seed, monkeypatch):
     moves = revived(system, seed)
+    monkeypatch.setattr(moves, "let_pass", lambda holds: False)
     follower, steps = moves.cluster.having("follower")[0], moves.cluster.steps
     moves.tick(moves.cluster.having("leader")[0])
     moves.execution.flush()
     begin = len(steps)
     arrivals = [
-        sum(step.node == follower.number and step.message.type == "append" for step in steps[begin:] if step.message)
+        sum(
+            step.do == "deliver" and (step.node, step.message.type) == (follower.number, "append")
+            for step in steps[begin:]
+        )
         for _ in stages(Straggler(moves, ["write"], follower, ["append"]), moves)
     ]
-    assert (arrivals[0], arrivals[-1] > 0, moves.delays.holds_types) == (0, True, False)
+    *before, at_the_end, _ = arrivals  # The last stage only closes the episode.
+    assert (any(before), at_the_end > 0, moves.delays.holds_types) == (False, True, False)
 
 
 def test_a_run_in_which_nothing_commits_ends_early_and_is_healed(adapter, request):

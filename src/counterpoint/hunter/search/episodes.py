@@ -186,7 +186,8 @@ class Absence(Episode):
         had_leader, voting = self._leader(), self._cluster.view.voting
         if 2 * sum(each in self._present and each.is_up for each in voting) > len(voting):
             yield from self._elect()
-            self.has_failed = not self._leader() and moves.is_calm(self._links) and moves.lose(self._node)
+            is_stuck = not self._leader() and moves.is_calm(self._links)
+            self.has_failed = is_stuck and self._execution.do(Do.DIE, self._node)
         if self.has_failed:
             return
         # An election is enough to leave it behind.

@@ -268,9 +268,6 @@ class Moves:
         """Nothing but these links is cut or held."""
         return not self.delays.holds_types and self.delays.held_links <= but and self._network.severed <= but
 
-    def lose(self, node: Node) -> bool:
-        return self.execution.do(Do.DIE, node)
-
     def restart(self, node: Node) -> None:
         lose = self.random.randint(0, len(node.unsynced)) if "lose_unsynced" in self.faults else 0
         self.execution.do(Do.RESTART, node, {"lose": lose})
