@@ -167,13 +167,17 @@ class Absence(Episode):
     def begin(self) -> None:
         moves, faults, away = self._moves, self._execution.system.faults, [self._node]
         self._present.remove(self._node)
-        if len(self._cluster.view.voting) > 4 and self._random.random() < 0.3:
+        if len(voting := self._cluster.view.voting) > 4 and self._random.random() < 0.3:
             away.append(self._present.pop())
+        if (others := [each for each in self._present if each not in voting]) and self._random.random() < 0.4:
+            away += others  # Their answers must not count.
+            self._present = [each for each in self._present if each in voting]
         self._draw_errands()
         self._links = {(a.number, b.number) for a in away for b in self._present}
-        if (roll := self._random.random()) < 0.7:  # Otherwise it still hears the others.
+        if (roll := self._random.random()) < 0.75:  # Otherwise it still hears the others.
             self._links |= {(b, a) for a, b in self._links}
         moves.delays.held_links |= self._links
+        self._gets_more = 0.55 < roll < 0.75
         if roll < 0.12 and "crash" in moves.faults and "restart" in faults:
             self._execution.do(Do.CRASH, self._node)
         elif roll < 0.35 and "partition" in (faults if self._last_errands else moves.faults):
@@ -182,7 +186,10 @@ class Absence(Episode):
 
     def _stages(self) -> Stages:
         moves, random = self._moves, self._random
-        yield from self._leave()
+        if self._gets_more and self._probe and (leader := self._leader()):
+            yield from self._leave_with_entries(leader)
+        else:
+            yield from self._leave()
         had_leader, voting = self._leader(), self._cluster.view.voting
         if 2 * sum(each in self._present and each.is_up for each in voting) > len(voting):
             yield from self._elect()
@@ -206,6 +213,20 @@ class Absence(Episode):
             moves.delays.held_links -= (spared := {(node.number, self._present[-1].number)})
             yield None
             moves.delays.held_links |= spared
+
+    def _leave_with_entries(self, leader: Node) -> Stages:
+        """It gets them first. The leader does not hear that it has them, nor it that they are committed."""
+        delays, spared = self._moves.delays, {(leader.number, self._node.number)}
+        paused = {(leader.number, each.number) for each in self._present if each is not leader}
+        self._links |= paused
+        delays.held_links = (delays.held_links | paused) - spared
+        for name in self._probe * 2:
+            yield from self._ask_leader(name)
+        self._links -= paused
+        delays.held_links = (delays.held_links - paused) | spared
+        yield None
+        if self._random.random() < 0.6:
+            self._errands = self._last_errands
 
     def _go_on_without(self, errands: Sequence[str]) -> Stages:
         moves, random = self._moves, self._random

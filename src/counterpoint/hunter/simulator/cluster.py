@@ -256,6 +256,10 @@ class View(Observer):
         """The members that have yet to catch up with that operation."""
         return []
 
+    def changing(self, operation: Operation) -> list[Node]:
+        """The members that are half way through a change of members which must end without being asked for."""
+        return []
+
     def leader_of(self, node: Node) -> Node | None:
         """The node whose messages keep this one's timeouts from firing."""
         return None

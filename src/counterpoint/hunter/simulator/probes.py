@@ -17,8 +17,9 @@ class Lack(NamedTuple):
 
 
 class Probes:
-    """In this order: the pack's probe succeeds, every member catches up with it, each of the pack's other probes
-    succeeds somewhere, and every member answers the requests that the adapter says it answers everywhere."""
+    """In this order: the pack's probe succeeds, every member catches up with it, a change of members that has begun
+    ends, each of the pack's other probes succeeds somewhere, and every member answers the requests that the adapter
+    says it answers everywhere."""
 
     def __init__(self, execution: Execution, probe: str, random: Random) -> None:
         self._execution, self._cluster, self._probe, self._random = execution, execution.cluster, probe, random
@@ -34,6 +35,8 @@ class Probes:
             return Lack("lagging", f"{', '.join(map(str, lagging))} never caught up with the others")
         if not done:
             return Lack("stalled", f"no {self._probe} succeeded")
+        if changing := view.changing(done):
+            return Lack("unfinished_change", f"{', '.join(map(str, changing))} never finished a change of members")
         for name in self._others:
             if not self._success(name):
                 return Lack(f"no_{name}", f"no {name} succeeded")
@@ -51,7 +54,7 @@ class Probes:
 
     def _queue_requests(self) -> None:
         cluster, done = self._cluster, self._success(self._probe)
-        if not done or cluster.view.lagging(done):
+        if not done or cluster.view.lagging(done) or cluster.view.changing(done):
             if cluster.view.behind_leader():
                 return
             trait = self._execution.system.pack.actions[self._probe].on

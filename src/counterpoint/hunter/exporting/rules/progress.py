@@ -28,6 +28,13 @@ def progress_lagging(run: Value) -> Value:
     return f"{join(', ', lagging)} never caught up with the others, {run.settings.waited}" if lagging else None
 
 
+def progress_unfinished_change(run: Value) -> Value:
+    if progress_lagging(run) is not None:
+        return progress_lagging(run)
+    changing = [each.name for each in members(run) if each.state.leaving]
+    return f"{join(', ', changing)} never finished a change of members, {run.settings.waited}" if changing else None
+
+
 def progress_write_unanswered(run: Value) -> Value:
     return unanswered(run, "write")
 

@@ -72,6 +72,11 @@ def one_leader_per_term_messages(run: Value) -> Value:
     return None
 
 
+def messages_unchanged(run: Value) -> Value:
+    altered = notes_of(run, "altered")
+    return first([f"n{each.data} changed a message to {each.name} after handing it over" for each in altered])
+
+
 def first_holder(run: Value, entry: Value, needs_previous: Value) -> Value:
     """The first state that wrote an entry of this index and term."""
     for state in run.states:
@@ -139,12 +144,20 @@ def make_majority(run: Value, state: Value, backers: Value, term: Value, index: 
     skips = [each for each in own if skips_a_change(each)]
     if state.now.own_quorums or any(may_have_reached(run, term, index, each.at) for each in skips):
         return True
-    changes = [each for each in own if each.before.voters and each.before.voters != each.now.voters]
-    since = [each for each in changes if may_have_reached(run, term, index, each.at)]
-    for voters in [each.before.voters for each in since] + [voters_of(run, state)]:
-        if 2 * len([each for each in voters if each in backers]) > len(voters):
-            return True
-    return False
+    changes = [each for each in own if each.before.voters and has_other_voters(each)]
+    since = [each.before for each in changes if may_have_reached(run, term, index, each.at)]
+    if any(is_quorum(backers, each.voters, each.outgoing) for each in since):
+        return True
+    return is_quorum(backers, voters_of(run, state), state.now.outgoing)
+
+
+def has_other_voters(state: Value) -> bool:
+    return state.before.voters != state.now.voters or state.before.outgoing != state.now.outgoing
+
+
+def is_quorum(backers: Value, voters: Value, outgoing: Value) -> bool:
+    halves = [voters, outgoing] if outgoing else [voters]
+    return all(2 * len([each for each in half if each in backers]) > len(half) for half in halves)
 
 
 def commit_rule_no_majority(run: Value) -> Value:

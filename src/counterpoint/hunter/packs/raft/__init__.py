@@ -50,6 +50,10 @@ PACK = Pack(
         "own_quorums": "True if in this run a leader may be elected, or commit, without a majority that is observed.",
         "needed": "If a majority is not enough: lists of nodes, of each of which one voter must be running.",
         "joint": "Whether it is in a joint configuration.",
+        "outgoing": "In a joint configuration, the old voters, of whom a majority is needed too. "
+        "Give it only if the node follows a configuration no sooner than it shows it.",
+        "leaving": "Whether it is in a joint configuration that the library must leave without being asked.",
+        "altered": "A note, a node: the message that has come from there is no longer what that node handed over.",
     },
     patterns=Path(__file__).parent / "patterns",
 )

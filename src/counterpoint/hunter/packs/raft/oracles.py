@@ -51,6 +51,16 @@ class OneLeaderPerTerm(Oracle[RaftView]):
             self.report(f"{first} and {node} were both elected in term {term}")
 
 
+class MessagesUnchanged(Oracle[RaftView]):
+    """A message stays as it was handed over, however long it waits to be sent."""
+
+    name, grade, needs = "messages_unchanged", "internal", frozenset({"altered"})
+
+    def noted(self, node: Node, name: str, data: Any) -> None:
+        if name == "altered":
+            self.report(f"n{data} changed a message to {node} after handing it over")
+
+
 class LogMatching(Oracle[RaftView]):
     """Two entries with the same index and term are the same, and so are all the entries before them."""
 
@@ -232,5 +242,6 @@ RULES = (
     NextAboveMatch,
     LeaderCompleteness,
     LogMatching,
+    MessagesUnchanged,
     CommitsAgree,
 )

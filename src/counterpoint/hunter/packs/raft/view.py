@@ -22,10 +22,14 @@ class _Former(NamedTuple):
     has stored whatever it was elected in or has committed, and has shown that unless it crashed in mid-step.
     """
 
-    voters: list[int] | None
-    """`None` for those between two changes in one step, which were never shown."""
+    halves: tuple[Sequence[int], ...] | None
+    """Two in a joint configuration. `None` for those between two changes in one step, which were never shown."""
     term: float
     last: float
+
+
+def _halves(voters: Sequence[int], outgoing: Sequence[int] | None) -> tuple[Sequence[int], ...]:
+    return (voters, outgoing) if outgoing else (voters,)
 
 
 class RaftView(LogView):
@@ -83,8 +87,9 @@ class RaftView(LogView):
         is_standing = ("role" in before or "term" in before) and not self.is_follower(node)
         if is_standing or "voters" in before or before.get("role") == "leader":
             self.events.append(node)
-        if before.get("voters"):
-            self._former[node].append(_Former(before["voters"], self._top_term, self._top_index))
+        if ("voters" in before or "outgoing" in before) and (old := {**node.state, **before}).get("voters"):
+            halves = _halves(old["voters"], old.get("outgoing"))
+            self._former[node].append(_Former(halves, self._top_term, self._top_index))
         if before.get("configured") is not None and self._skips_a_change(node, before["configured"]):
             self._former[node].append(_Former(None, self._top_term, self._top_index))
         if "voters" in before and node.state["voters"]:
@@ -125,9 +130,11 @@ class RaftView(LogView):
         change of members takes effect."""
         if node.state.get("own_quorums"):
             return True
-        former = (each.voters for each in self._former[node] if each.term >= term and each.last >= index)
-        electorates = (self.voters(node), *former)
-        return any(each is None or 2 * len(backers & set(each)) > len(each) for each in electorates)
+        former = (each.halves for each in self._former[node] if each.term >= term and each.last >= index)
+        return any(
+            halves is None or all(2 * len(backers & set(each)) > len(each) for each in halves)
+            for halves in (_halves(self.voters(node), node.state.get("outgoing")), *former)
+        )
 
     def members(self, operation: Operation) -> list[Node]:
         """Those on whom the nodes that have applied the most agree."""
@@ -136,6 +143,9 @@ class RaftView(LogView):
         foremost = [node for node in running if self.reached.get(node, 0) == ahead]
         listed = [{*self.voters(each), *each.state.get("learners", ())} for each in foremost]
         return [node for node in running if all(node.number in each for each in listed)]
+
+    def changing(self, operation: Operation) -> list[Node]:
+        return [node for node in self.members(operation) if node.state.get("leaving")]
 
     def leader_of(self, node: Node) -> Node | None:
         leaders = (each for each in self.cluster.having("leader") if each.number in self.voters(each))

@@ -16,8 +16,7 @@ import (
 
 type machine struct {
 	Index, Term uint64
-	Values      map[string]*int
-	Done        []int // A forwarded proposal can be duplicated on its way, and so be committed twice.
+	Writes      []write
 
 	Voters, Outgoing, Learners, LearnersNext []uint64
 	AutoLeave                                bool
@@ -27,17 +26,36 @@ type machine struct {
 	Parted                                   map[uint64]position // See sayFarewell.
 }
 
+type write struct {
+	Index uint64
+	Key   string
+	Op    int
+}
+
 func newMachine() *machine {
-	return &machine{Values: map[string]*int{}, Removed: map[uint64]bool{}, Parted: map[uint64]position{}}
+	return &machine{Removed: map[uint64]bool{}, Parted: map[uint64]position{}}
 }
 
 func machineOf(snapshot Snapshot) *machine { return kit.Decode[*machine](snapshot.Data) }
 
 func (m *machine) clone() *machine {
 	other := *m
-	other.Values, other.Done, other.Removed = maps.Clone(m.Values), slices.Clone(m.Done), maps.Clone(m.Removed)
-	other.Parted = maps.Clone(m.Parted)
+	other.Writes, other.Removed, other.Parted = slices.Clip(m.Writes), maps.Clone(m.Removed), maps.Clone(m.Parted)
 	return &other
+}
+
+func (m *machine) valueAt(key string, index uint64) (op *int) {
+	for at, each := range m.Writes {
+		if each.Key == key && each.Index <= index {
+			op = &m.Writes[at].Op
+		}
+	}
+	return op
+}
+
+// A forwarded proposal can be duplicated on its way, and so be committed twice.
+func (m *machine) hasDone(op int) bool {
+	return slices.ContainsFunc(m.Writes, func(each write) bool { return each.Op == op })
 }
 
 func (m *machine) snapshot() Snapshot {
@@ -67,17 +85,20 @@ func (n *node) apply(entries []Entry) {
 		if n.SnapshotsOvertake && n.Ready == "async" && get(entry.Index) <= n.storage.saved.Index {
 			continue // The other queue has installed a snapshot meanwhile.
 		}
+		if n.SnapshotLag > 0 {
+			n.earlier = append(n.earlier[max(len(n.earlier)+1-n.SnapshotLag, 0):], m.clone())
+		}
 		if get(entry.Type) != pb.EntryNormal {
 			n.beforeChange = m.clone()
 		}
 		m.Index, m.Term = get(entry.Index), get(entry.Term)
 		op, isWrite := command.(int)
 		switch change := changeOf(entry); {
-		case isWrite && slices.Contains(m.Done, op):
+		case isWrite && m.hasDone(op):
 			n.out.Apply(m.Index, fmt.Sprintf("write %d again", op))
 		case isWrite:
 			key, _, _ := strings.Cut(string(entry.Data), "=")
-			m.Values[key], m.Done = &op, append(m.Done, op)
+			m.Writes = append(m.Writes, write{m.Index, key, op})
 			n.out.Apply(m.Index, op)
 			if n.writes[op] {
 				n.out.Result(op, "ok", nil)

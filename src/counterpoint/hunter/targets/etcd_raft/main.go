@@ -14,6 +14,9 @@ type knobs struct {
 	Ready                       string `json:"ready"`
 	AtomicWrites                bool   `json:"atomic_writes"`
 	Spares                      int    `json:"spares"`
+	Learners                    bool   `json:"learners"`
+	ReadsAtIndex                bool   `json:"reads_at_index"`
+	SnapshotLag                 int    `json:"snapshot_lag"`
 	Change                      string `json:"change"`
 	StopOnRemoval               bool   `json:"stop_on_removal"`
 	ReuseIDs                    bool   `json:"reuse_ids"`
@@ -48,8 +51,11 @@ type knobs struct {
 	ReadOnlyLeaseBased          bool
 	Leases                      bool `json:"leases"`
 
-	newestLead uint64 // The highest term in which any node of the run has led.
+	newestLead uint64             // The highest term in which any node of the run has led.
+	handedOver map[string]Message // The appends of the run, by the bytes that they had then.
 }
+
+func (r *knobs) hasLeases() bool { return r.ReadOnlyLeaseBased || r.Leases }
 
 func main() {
 	raft.SetLogger(logger{})
@@ -74,8 +80,11 @@ func description() kit.Description {
 		},
 		Timers:             map[string]kit.Timer{"election": {}, "heartbeat": {Periodic: true, On: "leader"}},
 		Actions:            []string{"write", "read", "retry", "compact", "transfer", "add", "add_learner", "demote", "remove", "swap", "move"},
-		Observes:           []string{"term", "role", "vote", "commit", "log", "match", "next", "voters", "learners", "joint", "configured", "needed", "leads"},
 		AnsweredEverywhere: []string{"write", "read"},
+		Observes: []string{
+			"term", "role", "vote", "commit", "log", "match", "next", "leads", "altered",
+			"voters", "learners", "joint", "outgoing", "leaving", "configured", "needed",
+		},
 		LeavesOut: []string{
 			"A removed ID that is added again, and a snapshot whose sending is never reported. The library forbids both.",
 			"A snapshot that is stored apart from its HardState, and Advance before the entries are applied.",
@@ -86,6 +95,9 @@ func description() kit.Description {
 			"ready":                       {"eager", "eager", "batched", "stepped", "async", "async"},
 			"atomic_writes":               on,
 			"spares":                      {0, 0, 0, 1, 1, 2},
+			"learners":                    off,
+			"reads_at_index":              off,
+			"snapshot_lag":                {0, 0, 0, 1, 1, 2},
 			"change":                      {"simple", "v1", "joint", "explicit"},
 			"stop_on_removal":             on,
 			"compaction_keeps":            {0, 0, 0, 0, 2, 100},
@@ -111,7 +123,7 @@ func description() kit.Description {
 			"CheckQuorum":                 off,
 			"MaxSizePerMsg":               {4096, 1, 30},
 			"MaxCommittedSizePerReady":    {4096, 1, 30, 0},
-			"MaxUncommittedEntriesSize":   {0, 0, 12},
+			"MaxUncommittedEntriesSize":   {0, 0, 0, 0, 12, 12, 1},
 			"MaxInflightMsgs":             {256, 1, 3},
 			"MaxInflightBytes":            {0, 0, 8},
 			"DisableProposalForwarding":   {false, false, true},
@@ -126,6 +138,7 @@ func description() kit.Description {
 
 func knobsOf(run *kit.Run) (r knobs) {
 	run.Knobs(&r)
+	r.handedOver = map[string]Message{}
 	// The library panics at a Config that it refuses, and that must not pass for a finding.
 	if r.HeartbeatTick < 1 || r.ElectionTick <= r.HeartbeatTick || r.MaxInflightMsgs < 1 || r.MaxSizePerMsg+r.MaxCommittedSizePerReady == 0 {
 		panic("ElectionTick must be above HeartbeatTick, and that, MaxInflightMsgs and MaxCommittedSizePerReady at least 1")
@@ -153,7 +166,7 @@ func (r *knobs) config(n *node) *raft.Config {
 		ElectionTick:                r.ElectionTick,
 		AsyncStorageWrites:          r.Ready == "async",
 		PreVote:                     r.PreVote,
-		CheckQuorum:                 r.CheckQuorum || r.ReadOnlyLeaseBased || r.Leases,
+		CheckQuorum:                 r.CheckQuorum || r.hasLeases(),
 		MaxSizePerMsg:               r.MaxSizePerMsg,
 		MaxCommittedSizePerReady:    r.MaxCommittedSizePerReady,
 		MaxUncommittedEntriesSize:   r.MaxUncommittedEntriesSize,
@@ -168,7 +181,7 @@ func (r *knobs) config(n *node) *raft.Config {
 	if r.Upgrading { // It differs between nodes, and between the lives of one.
 		config.PreVote = (int(n.id)+n.storage.records)%2 == 0
 	}
-	if r.ReadOnlyLeaseBased || r.Leases {
+	if r.hasLeases() {
 		config.ReadOnlyOption = raft.ReadOnlyLeaseBased
 	}
 	return config

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strconv"
@@ -21,6 +22,7 @@ type node struct {
 	machine *machine
 	// ApplyConfChange may ask for a snapshot, when the machine has the entry's index and not yet its members.
 	beforeChange *machine
+	earlier      []*machine // As it was up to snapshot_lag entries ago, the oldest first.
 
 	writes     map[int]bool // Those that a client here waits for.
 	reads      []read
@@ -103,8 +105,14 @@ func (n *node) deliver(delivered *kit.Message) {
 		n.hearFarewell(kit.Decode[position](delivered.Body))
 		return
 	}
+	body := delivered.Body
+	if original, isKept := n.handedOver[string(body)]; isKept { // As by a transport that encodes only when it sends.
+		if body = marshal(pointer(original)); !bytes.Equal(body, delivered.Body) {
+			n.out.Note("altered", delivered.Sender)
+		}
+	}
 	var message pb.Message
-	unmarshal(delivered.Body, &message)
+	unmarshal(body, &message)
 	n.heard[uint64(delivered.Sender)+1] = true
 	if get(message.Type) == pb.MsgSnap && !n.SnapshotsOvertake {
 		// Step installs the snapshot's members at once, and an older change would be applied on top of them.
@@ -177,7 +185,11 @@ func (n *node) answer(states []raft.ReadState) {
 		if each.index == 0 || each.index > n.machine.Index {
 			return false
 		}
-		n.out.Result(each.op, "ok", n.machine.Values[each.key])
+		index := n.machine.Index
+		if n.ReadsAtIndex {
+			index = each.index
+		}
+		n.out.Result(each.op, "ok", n.machine.valueAt(each.key, index))
 		return true
 	})
 }

@@ -65,6 +65,8 @@ func (n *node) Observe(show func(string, any)) {
 	}
 	show("needed", needed)
 	show("joint", n.machine.isJoint())
+	show("outgoing", numbersOf(n.machine.Outgoing))
+	show("leaving", n.machine.AutoLeave)
 	if n.storage.fresh != unchanged {
 		show("log", n.storage.news())
 	}

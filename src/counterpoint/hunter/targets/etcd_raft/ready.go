@@ -192,5 +192,9 @@ func (n *node) send(message Message) {
 	if n.out.Verbose {
 		text = spell(message)
 	}
-	n.out.Send(int(to-1), kit.Message{Kind: kindOf(message), Body: marshal(pointer(message)), Text: text})
+	body := marshal(pointer(message))
+	if kind == pb.MsgApp && len(message.Entries) > 0 { // They may share their memory with the log.
+		n.handedOver[string(body)] = message
+	}
+	n.out.Send(int(to-1), kit.Message{Kind: kindOf(message), Body: body, Text: text})
 }

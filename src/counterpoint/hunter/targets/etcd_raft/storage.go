@@ -137,12 +137,16 @@ func (n *node) persist(snapshot Snapshot, entries []Entry, state HardState, must
 }
 
 func (n *node) compact() {
+	m := n.machine
+	if len(n.earlier) > 0 { // It takes time to build one, and the machine goes on meanwhile.
+		m = n.earlier[0]
+	}
 	// The apply queue may be ahead of the stored commit index, or of what the library has heard. A snapshot must not be.
-	if n.machine.Index <= n.storage.saved.Index || n.machine.Index > min(get(n.storage.state.Commit), n.raw.BasicStatus().Applied) {
+	if m.Index <= n.storage.saved.Index || m.Index > min(get(n.storage.state.Commit), n.raw.BasicStatus().Applied) {
 		return
 	}
-	index := max(n.machine.Index, n.CompactionKeeps+1) - n.CompactionKeeps
-	n.write(field(pb.Message{Snapshot: pointer(n.machine.snapshot()), Index: field(index)}))
+	index := max(m.Index, n.CompactionKeeps+1) - n.CompactionKeeps
+	n.write(field(pb.Message{Snapshot: pointer(m.snapshot()), Index: field(index)}))
 	n.out.Disk.Sync()
 }
 
@@ -153,13 +157,17 @@ func (n *node) founders() (ids []uint64) {
 	return ids
 }
 
-// recover starts a founder from a snapshot at index 1 that names the members, unless it is to call Bootstrap.
+// recover starts a founder from a snapshot at index 1 that names the members, unless it is to call Bootstrap. The
+// spares may be learners in it, and still start with nothing.
 func (n *node) recover() {
 	empty := field(pb.HardState{})
 	n.storage = &storage{MemoryStorage: raft.NewMemoryStorage(), node: n, state: empty, saved: newMachine()}
 	if founders := n.founders(); !n.Bootstrap && slices.Contains(founders, n.id) {
 		first, one := newMachine(), field(uint64(1))
 		first.Index, first.Term, first.Voters = 1, 1, founders
+		for id := len(founders) + 1; n.Learners && id <= n.out.Size; id++ {
+			first.Learners = append(first.Learners, uint64(id))
+		}
 		n.storage.play(recordOf(pointer(first.snapshot()), nil, field(pb.HardState{Term: one, Commit: one})))
 	}
 	keys := n.out.Disk.Keys("record")
@@ -173,6 +181,6 @@ func (n *node) recover() {
 }
 
 func (n *node) restore() {
-	n.machine = n.storage.saved.clone()
+	n.machine, n.earlier = n.storage.saved.clone(), nil
 	n.out.Restore(n.machine.Index)
 }

@@ -188,7 +188,7 @@ impl Adapter for Run {
             ],
             "observes": [
                 "term", "role", "vote", "commit", "log", "match", "next",
-                "voters", "learners", "joint", "configured", "needed", "leads",
+                "voters", "learners", "joint", "outgoing", "leaving", "configured", "needed", "leads",
             ],
             "knobs": knobs,
         })

@@ -70,6 +70,8 @@ impl Node {
             "configured": machine.configured,
             "needed": self.needed(world),
             "joint": !members.voters_outgoing.is_empty(),
+            "outgoing": numbers(&members.voters_outgoing),
+            "leaving": members.auto_leave,
         });
         if !self.shown.as_ref().is_some_and(|old| Rc::ptr_eq(&old.log, &picture.log)) {
             state["log"] = picture.news(self.shown.as_ref());
