@@ -157,10 +157,15 @@ class Batch:
 
 
 def _afresh(system: System, random: Random) -> Execution:
-    """A cluster that cannot spare a voter shows less, and a larger one costs more. So those are mostly drawn again."""
-    has_choice = min(system.description.nodes) <= VOTERS_MIN <= max(system.description.nodes)
+    """A cluster that cannot spare a voter shows less, and a larger one costs more. So those are mostly drawn again.
+    One that has too few voters because some nodes start outside it mostly gets more nodes."""
+    sizes = system.description.nodes
+    has_choice = min(sizes) <= VOTERS_MIN <= max(sizes)
     for _ in range(_DRAWS_MAX):
-        execution = Execution(system, system.draw_config(random))
+        execution = Execution(system, config := system.draw_config(random))
+        outside = config.nodes - len(execution.cluster.view.voting)
+        if outside and config.nodes < VOTERS_MIN + outside in sizes and random.random() < 0.7:
+            execution = Execution(system, config._replace(nodes=VOTERS_MIN + outside))
         if not has_choice or len(execution.cluster.view.voting) == VOTERS_MIN or random.random() < 0.3:
             break
     return execution

@@ -17,7 +17,7 @@ class Delays:
 
     def __init__(self, cluster: Cluster, random: Random) -> None:
         self._nodes, self._network, self._random = cluster.nodes, cluster.network, random
-        self.may_overtake = False
+        self.may_overtake, self.scale = False, 1.0
         self.held_links: set[Link] = set()
         self._held_types: set[tuple[str, int]] = set()
         """Each with a receiver."""
@@ -25,6 +25,8 @@ class Delays:
         """Types of storage call, each with a node."""
         self.own_types = Counter[str]()
         """Those of the slow storage calls so far, and of the messages that nodes have sent to themselves."""
+        self.busy: set[int] = set()
+        """The nodes that have had either."""
         self._parked: list[Message] = []
         """Those of held types, which are off their links until the hold ends."""
         self.late: list[Message] = []
@@ -56,7 +58,7 @@ class Delays:
             self._parked.append(message)
             return True
         if (rate := self._rates.get(type)) is None:
-            rate = self._rates[type] = self._random.choice(_DELAY_RATES)
+            rate = self._rates[type] = self._random.choice(_DELAY_RATES) * self.scale
         if self.flaky == (message.sender, message.receiver):
             rate = max(rate, 0.4)
         if is_late := self._random.random() < rate:
@@ -88,6 +90,10 @@ class Delays:
         else:
             self._network.take((oldest.sender, oldest.receiver), 0)
         return oldest
+
+    def count_own_work(self, node: int, type: str) -> None:
+        self.own_types[type] += 1
+        self.busy.add(node)
 
     def hold(self, holds: Set[tuple[str, int]]) -> None:
         """Each is a node with a type, of message or of storage call."""

@@ -18,6 +18,10 @@ _TICKS_ALONE = (0, 0, 0, 1, 4)
 """How long they then stay without it, so that their calls to it time out."""
 _DETOURS = (1, 2, 3, 5)
 """How many moves overtake a straggler."""
+_FLURRIES = (2, 3, 3, 4)
+"""How many moves one has."""
+_BACKLOGS = (0, 0, 1, 3, 3)
+"""How many requests come first, so that a node which is slow at its own work has some."""
 _TICKS_TO_CATCH_UP = 7
 _OPEN_MAX = 3
 
@@ -27,6 +31,9 @@ Stages = Iterator["Episode | None"]
 
 class Episode(ABC):
     """`actions` are those that it may draw."""
+
+    rest = 1.0
+    """Scales how seldom its next stage begins while messages are under way."""
 
     def __init__(self, moves: Moves, actions: Sequence[str]) -> None:
         self._moves, self._actions, self._random = moves, actions, moves.random
@@ -113,6 +120,39 @@ class Revival(Episode):
         yield from self._ask_leader(self._pack.probe or "")
 
 
+class Regrowth(Episode):
+    """End all faults, and take the first of the actions, which gives the cluster one more voter."""
+
+    def _stages(self) -> Stages:
+        self._moves.mend()
+        yield None
+        voters = len(self._cluster.view.voting)
+        yield from self._ask_leader(self._actions[0])
+        for _ in range(_TICKS_TO_CATCH_UP // 2):
+            if len(self._cluster.view.voting) == voters:
+                yield from self._tick_leader()
+
+
+class Flurry(Episode):
+    """A few actions and timeouts, mostly about one node, each while the messages of the last are still under way."""
+
+    rest = 0.45
+
+    def _stages(self) -> Stages:
+        moves, random, node = self._moves, self._random, self._moves.pick(None)
+        actions = [*self._actions, *moves.operations]
+        for _ in range(random.choice(_FLURRIES)):
+            moves.dwell_on(node)
+            if (roll := random.random()) < 0.12 or not actions:
+                moves.time_out(moves.pick(None))
+            else:
+                moves.act(random.choice(actions), node if roll < 0.25 else self._leader())
+            yield None
+        self.rest = 1.0
+        yield None
+        yield from self._tick_leader()
+
+
 class Straggler(Episode):
     """Keep some types of message or storage call from a node, while the cluster goes on. Then let them go in turn."""
 
@@ -125,6 +165,8 @@ class Straggler(Episode):
         self._moves.delays.hold(self._holds)
 
     def _stages(self) -> Stages:
+        for name in self._probe * self._random.choice(_BACKLOGS) * self._is_own_work:
+            yield from self._ask_leader(name)
         for _ in range(self._random.choice(_DETOURS)):
             yield from self._detour()
         while self._random.random() < 0.7 and self._moves.let_pass(self._holds):
@@ -139,7 +181,7 @@ class Straggler(Episode):
         moves, random = self._moves, self._random
         moves.dwell_on(self._node)
         if random.random() < (0.5 if self._is_own_work else 0.1):
-            yield Absence(moves, self._actions, self._node)
+            yield Absence(moves, self._actions, self._node, strands=random.random() < 0.5)
         elif (roll := random.random()) < 0.3 or not self._actions:
             moves.time_out(moves.pick(moves.lead if roll < 0.15 else None))
             yield None
@@ -159,17 +201,18 @@ class Absence(Episode):
     """Cut a node off at once, let the others go on without it, and bring it back. Now and then, it or the leader is the
     next to go. If the others elect nobody, the node stays away for good."""
 
-    def __init__(self, moves: Moves, actions: Sequence[str], node: Node, errand: str = "") -> None:
-        """`errand` is an action on that node, which the leader takes meanwhile."""
+    def __init__(self, moves: Moves, actions: Sequence[str], node: Node, errand: str = "", *, strands: bool = False) -> None:
+        """`errand` is an action on that node, which the leader takes meanwhile. If it `strands` the node, the others
+        are sure to drop what that has missed."""
         super().__init__(moves, actions)
-        self._node, self._errand = node, errand
+        self._node, self._errand, self._strands = node, errand, strands
 
     def begin(self) -> None:
         moves, faults, away = self._moves, self._execution.system.faults, [self._node]
         self._present.remove(self._node)
         if len(voting := self._cluster.view.voting) > 4 and self._random.random() < 0.3:
             away.append(self._present.pop())
-        if (others := [each for each in self._present if each not in voting]) and self._random.random() < 0.4:
+        if (others := [each for each in self._present if each not in voting]) and self._random.random() < 0.5:
             away += others  # Their answers must not count.
             self._present = [each for each in self._present if each in voting]
         self._draw_errands()
@@ -249,7 +292,10 @@ class Absence(Episode):
 
     def _ask_while_away(self) -> Stages:
         """It does not know what it has missed, and old messages may make it feel sure."""
-        if requests := [name for name in self._actions if not self._pack.actions[name].on]:
+        actions = self._pack.actions
+        if requests := [name for name in self._actions if not (actions[name].on or actions[name].is_rare)]:
+            for name in self._probe if self._node in self._cluster.having(self._moves.lead) else ():
+                yield from self._ask_leader(name)
             self._moves.act(self._random.choice(requests), self._node)
             yield None
             if self._random.random() < 0.5:
@@ -260,9 +306,9 @@ class Absence(Episode):
         """A library may keep some of its log, or all that a call under way still needs."""
         for _ in range(2):
             for _ in range(3 if self._cluster.description.clock else 0):
-                if self._node not in self._cluster.having("stranded"):
+                if self._errand or not self._is("stranded"):  # One that is being added may be so from the start.
                     yield from self._tick_leader()
-            if self._node in self._cluster.having("stranded") or self._random.random() < 0.3:
+            if self._is("stranded") or self._random.random() < 0.3:
                 return
             for name in (*self._probe, *self._last_errands):
                 yield from self._ask_leader(name)
@@ -275,7 +321,8 @@ class Absence(Episode):
             moves.delays.flaky = (ends[0].number, ends[1].number)
         for tick in range(_TICKS_TO_CATCH_UP):
             yield from self._tick_leader()
-            if not self._is_behind() or (tick and not self._moves.is_calm()):
+            may_wait = self._moves.is_calm() or tick < (4 if self._is("stranded") else 1)
+            if not (self._is_behind() and may_wait):
                 break
         else:
             self.has_failed = not is_flaky
@@ -288,16 +335,22 @@ class Absence(Episode):
 
     def _is_behind(self) -> bool:
         view = self._cluster.view
-        return self._node in view.voting and "behind" in view.traits and self._node in self._cluster.having("behind")
+        return self._is("behind") if self._node in view.voting else self._node in view.behind_leader()
+
+    def _is(self, trait: str) -> bool:
+        return trait in self._cluster.view.traits and self._node in self._cluster.having(trait)
 
     def _draw_errands(self) -> None:
         random, actions = self._random, self._pack.actions
         errands = random.choices(self._actions, k=random.choice(_ERRANDS)) if self._actions else []
-        self._last_errands = [name for name in self._actions if actions[name].leaves_behind and random.random() < 0.6]
-        if self._last_errands and random.random() < 0.7:
+        errands = [] if self._strands else errands
+        leaving_behind = [name for name in self._actions if actions[name].leaves_behind]
+        self._last_errands = [name for name in leaving_behind if self._strands or random.random() < 0.6]
+        if self._last_errands and (self._strands or random.random() < 0.7):
             errands += self._probe
-        errands += [self._errand] * bool(self._errand)
         random.shuffle(errands)
+        if self._errand:
+            errands.insert(len(errands) if random.random() < 0.5 else random.randint(0, len(errands)), self._errand)
         self._errands = errands + self._last_errands
 
     def end(self) -> None:

@@ -125,7 +125,7 @@ class Moves:
         if not calls:
             return False
         call = self.random.choice(calls)
-        self.delays.own_types[call.name.type] += 1
+        self.delays.count_own_work(call.node, call.name.type)
         return self.execution.do_with_call(verb, call, self.cut(), self.is_slow(call.node))
 
     def act(self, name: str, node: Node | None = None) -> None:
@@ -143,10 +143,10 @@ class Moves:
                     self.dwell_on(self.cluster.nodes[args["peer"]])
                     self.act(self.random.choice(self.operations), node)
 
-    def errand_with_peer(self) -> tuple[Node, str] | None:
-        """A node, and an action on it that the leader could take now."""
+    def errand_with_peer(self, names: Sequence[str]) -> tuple[Node, str] | None:
+        """A node, and one of these actions that the leader could take on it now."""
         leader, actions = self.pick(self.lead), self.execution.system.pack.actions
-        for name in self.random.sample(self.operations, len(self.operations)):
+        for name in self.random.sample(names, len(names)):
             if "peer" in (args := actions[name].draw(self.cluster, leader, self.random) or {}):
                 return self.cluster.nodes[args["peer"]], name
         return None

@@ -27,6 +27,10 @@ class Rates(NamedTuple):
     """The share of those events at which that node gets a request."""
     stale: float
     """The share of events, and of rare messages, at which that node first gets old messages."""
+    delays: float
+    """Scales the share of messages that are overtaken. To an episode they are as good as lost."""
+    stragglers: float
+    """The share of the first few messages of each common type that may straggle. They mostly end an episode."""
     bounces: float
     """The share of the first few messages of each type whose receiver restarts at once."""
 
@@ -40,6 +44,8 @@ _CHOICES = {  # For an orderly run, and for a wild one.
     "ambushes": ((0.0, 0.05, 0.15), (0.0, 0.1, 0.2, 0.4)),
     "requests": ((0.0, 0.0, 0.3), (0.0, 0.3, 0.8)),
     "stale": ((0.0, 0.1, 0.4), (0.0, 0.2, 0.5)),
+    "delays": ((0.0, 0.0, 0.2, 1.0), (1.0,)),
+    "stragglers": ((0.0, 0.0, 0.7), (0.7,)),
     "bounces": ((0.0, 0.0, 0.0, 0.2), (0.0, 0.7)),
 }
 

@@ -12,7 +12,7 @@ from math import inf
 from operator import mul
 from random import Random
 
-from counterpoint.hunter.search.episodes import Absence, Episodes, Revival, Straggler
+from counterpoint.hunter.search.episodes import Absence, Episodes, Flurry, Regrowth, Revival, Straggler
 from counterpoint.hunter.search.moves import Moves
 from counterpoint.hunter.search.rates import draw_rates
 from counterpoint.hunter.simulator.cluster import Node
@@ -37,6 +37,7 @@ _PATIENCES = (30, 50, 100)
 """After so many steps without a commit, a cluster with a leader is revived."""
 _REVIVALS_MAX = 2
 """If so many in a row bring no commit, the run ends."""
+_REGROWTHS_MAX = 3
 
 
 class Scheduler:
@@ -67,6 +68,9 @@ class Scheduler:
         """With so many commits the leader is cut off, before the others hear of the last."""
         can_spare = len(self.cluster.view.voting) >= VOTERS_MIN
         self._rates = draw_rates(random, has_leader=bool(self.moves.lead), can_spare=can_spare)
+        self.delays.scale = self._rates.delays
+        self._growth = [name for name in system.pack.growth if name in system.description.actions]
+        self._regrowths = _REGROWTHS_MAX * bool(self._growth)
         self._own_work = 0
         """How many messages the nodes have got from themselves."""
         self.is_stuck = False
@@ -196,8 +200,8 @@ class Scheduler:
                 if events:
                     self._react(events)
                 self._watch_progress()
-                if len(cluster.view.voting) < min(VOTERS_MIN, len(cluster.nodes)):
-                    end -= self._time() - paused_at  # Its time runs twice as fast.
+                if self._has_shrunk():
+                    end -= (self._time() - paused_at) * (1 if self._regrowths else 2)  # Its time runs faster.
                 paused_at, pause_at = self._time(), len(cluster.steps) + _PAUSE_STEPS
         execution.flush()
         self.delays.release()
@@ -239,15 +243,29 @@ class Scheduler:
         if not self._episodes.open and self.cluster.having(self.moves.lead):
             if self.random.random() < 0.7:
                 self.moves.mend()
-            if self.delays.own_types and self.random.random() < 0.4:
+            if self._regrowths and self._has_shrunk() and self.random.random() < 0.6:
+                self._regrow()
+            elif self.random.random() < 0.22:
+                self._episodes.begin(Flurry(self.moves, self._actions))
+            elif self.delays.own_types and self.random.random() < 0.4:
                 self._slow_down(self.moves.pick(self.moves.lead if self.random.random() < 0.45 else None))
             elif (roll := self.random.random()) < 0.15 and (probe := self.execution.system.pack.probe):
                 self._leaves_at = self.cluster.coverage["commits"] + 1
                 self.moves.act(probe)
-            elif roll > 0.7 and (errand := self.moves.errand_with_peer()):
+            elif roll > 0.7 and (errand := self.moves.errand_with_peer(self.moves.operations)):
                 self._episodes.begin(Absence(self.moves, self._errands, *errand))
             else:
                 self._begin_absence(self.moves.pick(self.moves.lead if roll < 0.35 else None))
+
+    def _regrow(self) -> None:
+        self._regrowths -= 1
+        if self.random.random() < 0.5 and (errand := self.moves.errand_with_peer(self._growth)):
+            self._episodes.begin(Absence(self.moves, self._errands, *errand, strands=self.random.random() < 0.5))
+        else:
+            self._episodes.begin(Regrowth(self.moves, self._growth))
+
+    def _has_shrunk(self) -> bool:
+        return len(self.cluster.view.voting) < min(VOTERS_MIN, len(self.cluster.nodes))
 
     def _has_leaver(self) -> bool:
         return self._leaves_at < inf and self.cluster.coverage["commits"] >= self._leaves_at
@@ -259,11 +277,15 @@ class Scheduler:
         self._episodes.begin(Straggler(self.moves, self._errands, node, types))
 
     def _slow_down(self, node: Node) -> None:
+        """Or another, if that one does all its work at once."""
+        if self.delays.busy and node.number not in self.delays.busy:
+            node = self.cluster.nodes[self.random.choice(sorted(self.delays.busy))]
         self._straggle(node, self.delays.some_own_types(node))
 
     def _go_on(self) -> None:
         """The next stage mostly waits until messages and storage are at rest."""
-        is_busy = self.random.random() < self._rates.rest and (self._deliver() or self._complete())
+        rest = self._rates.rest * self._episodes.open[-1].rest
+        is_busy = self.random.random() < rest and (self._deliver() or self._complete())
         if not is_busy:
             self.is_stuck |= self._episodes.go_on()
 
@@ -301,7 +323,7 @@ class Scheduler:
                 is_slow = moves.deliver(message)
                 if link[0] == link[1]:
                     self._own_work += 1
-                    self.delays.own_types[message.name.type] += 1
+                    self.delays.count_own_work(link[0], message.name.type)
                 if is_slow:
                     break
             if link not in links or self.delays.holds_types or links[link][0].name.type in self._rare_types:
@@ -329,7 +351,7 @@ class Scheduler:
                 self.moves.restart(node)
         elif is_rare and random() < self._stale_rate:
             self.moves.deliver_stale(node)
-        elif is_rare and self._straggles and self._commits and random() < 0.7:
+        elif is_rare and self._straggles and self._commits and random() < (0.7 if rare else self._rates.stragglers):
             self._straggle(node, [message.name.type])
         else:
             return False

@@ -63,6 +63,8 @@ class Pack:
     """The request that must succeed once the faults have healed."""
     other_probes: tuple[str, ...] = ()
     """The requests that must then succeed at some member too, if the adapter has them."""
+    growth: tuple[str, ...] = ()
+    """The actions that add `peer` to the members, the first as a voter. A search takes them when a cluster has shrunk."""
     messages: tuple[str, ...] = ()
     """The types that adapters should give to messages, so that a scenario fits every library."""
     rare_messages: tuple[str, ...] = ()

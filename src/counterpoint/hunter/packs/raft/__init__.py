@@ -27,6 +27,7 @@ PACK = Pack(
     actions=ACTIONS,
     probe="write",
     other_probes=("read",),
+    growth=("add", "add_learner"),
     messages=(
         *("vote", "vote_reply", "pre_vote", "pre_vote_reply", "append", "append_reply", "heartbeat", "heartbeat_reply"),
         *("snapshot", "timeout_now", "forward", "forward_reply", "read", "read_reply"),

@@ -12,6 +12,7 @@ import (
 
 type knobs struct {
 	Ready                       string `json:"ready"`
+	ReadyAt                     *int   `json:"ready_at"`
 	AtomicWrites                bool   `json:"atomic_writes"`
 	Spares                      int    `json:"spares"`
 	Learners                    bool   `json:"learners"`
@@ -93,6 +94,7 @@ func description() kit.Description {
 		},
 		Knobs: map[string][]any{
 			"ready":                       {"eager", "eager", "batched", "stepped", "async", "async"},
+			"ready_at":                    {nil, 0, 1, 2},
 			"atomic_writes":               on,
 			"spares":                      {0, 0, 0, 1, 1, 2},
 			"learners":                    off,
@@ -164,7 +166,7 @@ func (r *knobs) config(n *node) *raft.Config {
 		HeartbeatTick:               r.HeartbeatTick,
 		DisableConfChangeValidation: r.DisableConfChangeValidation,
 		ElectionTick:                r.ElectionTick,
-		AsyncStorageWrites:          r.Ready == "async",
+		AsyncStorageWrites:          n.Ready == "async",
 		PreVote:                     r.PreVote,
 		CheckQuorum:                 r.CheckQuorum || r.hasLeases(),
 		MaxSizePerMsg:               r.MaxSizePerMsg,

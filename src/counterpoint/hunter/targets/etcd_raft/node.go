@@ -16,6 +16,7 @@ import (
 type node struct {
 	*knobs
 	id      uint64 // The simulator's number plus one.
+	Ready   string // The knob's, unless that is for another node.
 	out     *kit.Node
 	raw     *raft.RawNode
 	storage *storage
@@ -51,6 +52,9 @@ type read struct {
 
 func boot(out *kit.Node, k *knobs) *node {
 	n := &node{knobs: k, id: uint64(out.ID) + 1, out: out, writes: map[int]bool{}, heard: map[uint64]bool{}}
+	if n.Ready = k.Ready; k.ReadyAt != nil && *k.ReadyAt%out.Size != out.ID {
+		n.Ready = "eager"
+	}
 	n.recover()
 	n.roll()
 	n.raw = kit.Must(raft.NewRawNode(k.config(n)))
