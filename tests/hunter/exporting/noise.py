@@ -102,7 +102,7 @@ class Noise(Adapter):
         random, some, ops = self.random, self.some, list(self.requests)[:3]
         number, block = random.randint(1, 3), random.choice("ABC")
         if self.pack.name == "raft":
-            self.note("leads", random.randint(1, 30))
+            self.note(*(("altered", 0) if random.random() < 0.02 else ("leads", random.randint(1, 30))))
         elif self.pack.name == "paxos":
             instance, deps = random.randint(1, 2), some([], [1], [2], None)
             value = {
@@ -138,7 +138,7 @@ class Noise(Adapter):
         if self.pack.name == "raft":
             fields |= {name: [random.randint(0, 3) for _ in range(self.size)] for name in ("match", "next")}
             fields |= {"role": random.choice(["leader", "follower"]), "vote": random.choice([None, 0, 1])}
-            fields["voters"] = self.some(list(range(self.size)), [0, 1])
+            fields["voters"], fields["outgoing"] = self.some(list(range(self.size)), [0, 1]), self.some([], [1], [0, 1])
         changes = {name: value for name, value in fields.items() if name not in state or random.random() < 0.15}
         if self.pack.name == "raft" and (self.logs[node] is None or random.random() < 0.2):
             first, end = self.logs[node] or (1, 1)

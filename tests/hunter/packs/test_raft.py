@@ -31,7 +31,7 @@ def elect(history, node, term, **state):
 
 def with_members():
     """Its adapter shows how members change."""
-    history = History(observes={"term", "role", "vote", "commit", "log", "voters", "configured"})
+    history = History(observes={"term", "role", "vote", "commit", "log", "voters", "outgoing", "configured"})
     for node in range(3):
         history.at(node, configured=0, voters=[0, 1, 2])
     return history
@@ -60,6 +60,7 @@ HISTORIES = {
         .at(1, term=2, log=[REMOVE], configured=1, voters=[0, 1])
         .at(1, log=(2, 2, []), commit=1, **{} if bad else {"configured": 0, "voters": [0, 1, 2]})
     ),
+    "messages_unchanged": lambda bad: History(observes={"altered"}).at(1, *[("note", "altered", 0)] * bad),
     "log_matching.command": lambda bad: History().at(0, log=[A]).at(1, log=[B if bad else C]),
     "log_matching.prefix": lambda bad: History().at(0, log=[A, (3, "d")]).at(1, log=[C if bad else A, (3, "d")]),
     "commit_rule.older_term": lambda bad: leader(2, log=[A, C]).at(1, log=[A, C]).at(0, commit=1 if bad else 2),
@@ -169,6 +170,15 @@ def test_a_node_may_count_itself_after_its_removal():
 def test_a_node_that_was_removed_before_an_entry_came_does_not_count_for_it(holder, broken):
     history = elect(with_members(), 0, 1, log=[REMOVE]).at(1, log=[REMOVE]).at(0, commit=1, voters=[0, 1], configured=1)
     assert history.at(0, log=[REMOVE, A]).at(holder, log=[REMOVE, A]).at(0, commit=2).broken == broken
+
+
+@pytest.mark.parametrize(("holders", "broken"), [((1,), set()), ((), {"commit_rule.no_majority"})])
+def test_a_joint_configuration_needs_a_majority_of_its_old_voters_too(holders, broken):
+    history = elect(with_members(), 0, 1, log=[REMOVE]).at(1, log=[REMOVE])
+    history.at(0, commit=1, voters=[0], outgoing=[0, 1, 2], configured=1).at(0, log=[REMOVE, A])
+    for holder in holders:
+        history.at(holder, log=[REMOVE, A])
+    assert history.at(0, commit=2).broken == broken
 
 
 def test_a_leader_of_an_earlier_term_need_not_hold_what_was_committed_later():

@@ -7,7 +7,7 @@ import pytest
 from hunter.systems import search
 from support import edit, seeds
 
-from counterpoint.hunter.search.episodes import Absence, Episodes, Revival, Straggler
+from counterpoint.hunter.search.episodes import Absence, Episodes, Flurry, Revival, Straggler
 from counterpoint.hunter.search.moves import Moves
 from counterpoint.hunter.search.scheduler import Scheduler
 from counterpoint.hunter.simulator.execution import Execution
@@ -63,6 +63,27 @@ def test_a_leader_without_which_the_others_elect_nobody_stays_away_for_good(syst
     [leader] = moves.cluster.having("leader")
     monkeypatch.setattr(moves, "time_out", lambda node: None)
     assert list(stages(Absence(moves, ["write"], leader), moves))[-1] and leader.is_gone
+
+
+def test_a_node_that_leaves_with_entries_holds_more_than_it_or_its_leader_knows(system):
+    moves = revived(system, 0)
+    [leader], follower = moves.cluster.having("leader"), moves.cluster.having("follower")[0]
+    absence, logs, commit = Absence(moves, ["write"], follower), moves.cluster.view.logs, leader.state["commit"]
+    absence.begin()
+    known = follower.state["commit"]
+    for _ in absence._leave_with_entries(leader):
+        settle(moves)
+    assert logs[follower].last == leader.state["commit"] > commit >= follower.state["commit"] >= known
+    absence.end()
+    assert moves.is_calm()
+
+
+@pytest.mark.parametrize("seed", seeds(5))
+def test_a_flurry_makes_several_moves_and_cuts_nothing_off(system, seed):
+    moves = revived(system, seed)
+    begin = len(moves.cluster.steps)
+    assert not any(stages(Flurry(moves, ["write"]), moves))
+    assert sum(step.do != "deliver" for step in moves.cluster.steps[begin:]) >= 2 and moves.is_calm()
 
 
 def test_a_straggler_outlasts_an_absence_and_an_absence_ends_at_the_next_episode(system):

@@ -66,6 +66,8 @@ def healed(*gone, nodes=3, **behaviour):
         ({"appliers": (0, 1)}, "lagging"),
         ({"appliers": (0, 1), "state": {"voters": [0, 1]}}, None),
         ({"appliers": (0, 1), "state": {"voters": [0, 1], "learners": [2]}}, "lagging"),
+        ({"state": {"leaving": True}}, "unfinished_change"),
+        ({"state": {"joint": True}}, None),
         ({"readers": ()}, "no_read"),
         ({"readers": (), "actions": ["write"]}, None),
         ({"readers": (2,), "writers": (0,)}, None),

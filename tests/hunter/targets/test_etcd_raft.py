@@ -1,12 +1,15 @@
 """The real etcd raft, built from its module."""
 
 from contextlib import closing
+from random import Random
 
 import pytest
 from hunter.systems import Script, patterns_of, search, system_of
 from support import program
 
 from counterpoint import hunt, replay
+from counterpoint.hunter.search.episodes import Episodes, Regrowth
+from counterpoint.hunter.search.moves import Moves
 from counterpoint.hunter.simulator.healing import heal
 from counterpoint.hunter.simulator.replay import finish
 from counterpoint.hunter.simulator.steps import Config
@@ -84,6 +87,49 @@ def test_a_demoted_voter_reads_and_does_not_get_the_lead(driver):
     leader, (write, read) = script.cluster.nodes[0].state, script.cluster.operations.values()
     assert (leader["role"], leader["voters"], leader["learners"], leader["configured"]) == ("leader", [0, 1], [2], 3)
     assert (read.status, read.value) == ("ok", write.number)
+
+
+def test_a_spare_may_start_as_a_learner_and_is_brought_up_to_date(driver):
+    script = elected(driver, 4, spares=1, learners=True)
+    heal(script.execution)
+    assert (script.cluster.nodes[3].state["learners"], script.broken) == ([3], set())
+
+
+def test_a_snapshot_that_lags_leaves_the_last_entries_in_the_log(driver):
+    script = elected(driver, 3, snapshot_lag=2)
+    for _ in range(3):
+        script.do("write", 0, key="x")
+    script.deliver()
+    script.do("compact", 0)
+    log = script.cluster.view.logs[script.cluster.nodes[0]]
+    assert (log.first, log.last) == (4, 5)
+
+
+@pytest.mark.parametrize(("at_index", "seen"), [(False, 1), (True, None)])
+def test_a_read_at_its_index_does_not_see_a_write_that_began_later(driver, at_index, seen):
+    script = elected(driver, 3, reads_at_index=at_index)
+    script.do("read", 1, key="x")
+    script.deliver((1, 0), (0, 2), (2, 0))
+    [reply] = (each for each in script.network.messages() if each.name.type == "read_reply")
+    script.network.take((0, 1), script.network.links[0, 1].index(reply))
+    script.do("write", 0, key="x")
+    script.deliver()
+    script.network.put_back(reply)
+    script.deliver()
+    read, write = script.cluster.operations.values()
+    assert (read.status, read.value, script.broken) == ("ok", seen and write.number, set())
+
+
+def test_a_cluster_that_has_shrunk_is_given_a_voter_again(driver):
+    script = elected(driver, 3)
+    script.do("demote", 0, peer=2)
+    script.deliver()
+    (episodes := Episodes()).begin(Regrowth(Moves(script.execution, Random(0)), ["add"]))
+    while episodes.open:
+        episodes.go_on()
+        script.execution.flush()
+        script.deliver()
+    assert script.cluster.nodes[0].state["voters"] == [0, 1, 2]
 
 
 def test_a_last_voter_that_goes_before_its_successor_knows_it_is_no_stall(driver):

@@ -201,7 +201,9 @@ class Absence(Episode):
     """Cut a node off at once, let the others go on without it, and bring it back. Now and then, it or the leader is the
     next to go. If the others elect nobody, the node stays away for good."""
 
-    def __init__(self, moves: Moves, actions: Sequence[str], node: Node, errand: str = "", *, strands: bool = False) -> None:
+    def __init__(
+        self, moves: Moves, actions: Sequence[str], node: Node, errand: str = "", *, strands: bool = False
+    ) -> None:
         """`errand` is an action on that node, which the leader takes meanwhile. If it `strands` the node, the others
         are sure to drop what that has missed."""
         super().__init__(moves, actions)

@@ -64,7 +64,7 @@ class Pack:
     other_probes: tuple[str, ...] = ()
     """The requests that must then succeed at some member too, if the adapter has them."""
     growth: tuple[str, ...] = ()
-    """The actions that add `peer` to the members, the first as a voter. A search takes them when a cluster has shrunk."""
+    """The actions that add `peer` to the members, the first as a voter. For a cluster that has shrunk."""
     messages: tuple[str, ...] = ()
     """The types that adapters should give to messages, so that a scenario fits every library."""
     rare_messages: tuple[str, ...] = ()
