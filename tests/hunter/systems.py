@@ -89,3 +89,12 @@ def edited(target, name, edits):
             if (copy / file).read_text() != text:
                 (copy / file).write_text(text)
     return f"{target.partition('@')[0]}@{copy}"
+
+
+def settle(moves):
+    moves.execution.flush()
+    while links := moves.delays.open_links():
+        message = moves.cluster.network.take(links[0], 0)
+        if not moves.delays.keeps(message):
+            moves.deliver(message)
+            moves.execution.flush()

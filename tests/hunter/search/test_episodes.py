@@ -4,7 +4,7 @@ from pathlib import Path
 from random import Random
 
 import pytest
-from hunter.systems import search
+from hunter.systems import search, settle
 from support import edit, seeds
 
 from counterpoint.hunter.search.episodes import Absence, Episodes, Flurry, Revival, Straggler
@@ -13,15 +13,6 @@ from counterpoint.hunter.search.scheduler import Scheduler
 from counterpoint.hunter.simulator.execution import Execution
 from counterpoint.hunter.simulator.replay import finish, play
 from counterpoint.hunter.simulator.steps import Config
-
-
-def settle(moves):
-    moves.execution.flush()
-    while links := moves.delays.open_links():
-        message = moves.cluster.network.take(links[0], 0)
-        if not moves.delays.keeps(message):
-            moves.deliver(message)
-            moves.execution.flush()
 
 
 def stages(episode, moves):
@@ -63,19 +54,6 @@ def test_a_leader_without_which_the_others_elect_nobody_stays_away_for_good(syst
     [leader] = moves.cluster.having("leader")
     monkeypatch.setattr(moves, "time_out", lambda node: None)
     assert list(stages(Absence(moves, ["write"], leader), moves))[-1] and leader.is_gone
-
-
-def test_a_node_that_leaves_with_entries_holds_more_than_it_or_its_leader_knows(system):
-    moves = revived(system, 0)
-    [leader], follower = moves.cluster.having("leader"), moves.cluster.having("follower")[0]
-    absence, logs, commit = Absence(moves, ["write"], follower), moves.cluster.view.logs, leader.state["commit"]
-    absence.begin()
-    known = follower.state["commit"]
-    for _ in absence._leave_with_entries(leader):
-        settle(moves)
-    assert logs[follower].last == leader.state["commit"] > commit >= follower.state["commit"] >= known
-    absence.end()
-    assert moves.is_calm()
 
 
 @pytest.mark.parametrize("seed", seeds(5))

@@ -4,11 +4,11 @@ from contextlib import closing
 from random import Random
 
 import pytest
-from hunter.systems import Script, patterns_of, search, system_of
+from hunter.systems import Script, patterns_of, search, settle, system_of
 from support import program
 
 from counterpoint import hunt, replay
-from counterpoint.hunter.search.episodes import Episodes, Regrowth
+from counterpoint.hunter.search.episodes import Absence, Episodes, Regrowth
 from counterpoint.hunter.search.moves import Moves
 from counterpoint.hunter.simulator.healing import heal
 from counterpoint.hunter.simulator.replay import finish
@@ -130,6 +130,18 @@ def test_a_cluster_that_has_shrunk_is_given_a_voter_again(driver):
         script.execution.flush()
         script.deliver()
     assert script.cluster.nodes[0].state["voters"] == [0, 1, 2]
+
+
+def test_a_node_that_leaves_with_entries_holds_more_than_it_or_its_leader_knows(driver):
+    script = elected(driver, 3)
+    moves, (leader, follower, _) = Moves(script.execution, Random(0)), script.cluster.nodes
+    (absence := Absence(moves, ["write"], follower)).begin()
+    for _ in absence._leave_with_entries(leader):
+        settle(moves)
+    assert script.cluster.view.logs[follower].last == leader.state["commit"] > 2
+    assert follower.state["commit"] == leader.state["match"][1] == 2
+    absence.end()
+    assert moves.is_calm()
 
 
 def test_a_last_voter_that_goes_before_its_successor_knows_it_is_no_stall(driver):

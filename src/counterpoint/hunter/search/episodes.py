@@ -222,7 +222,7 @@ class Absence(Episode):
         if (roll := self._random.random()) < 0.75:  # Otherwise it still hears the others.
             self._links |= {(b, a) for a, b in self._links}
         moves.delays.held_links |= self._links
-        self._gets_more = 0.55 < roll < 0.75
+        self._leaves_with_entries = 0.55 < roll < 0.75
         if roll < 0.12 and "crash" in moves.faults and "restart" in faults:
             self._execution.do(Do.CRASH, self._node)
         elif roll < 0.35 and "partition" in (faults if self._last_errands else moves.faults):
@@ -231,7 +231,7 @@ class Absence(Episode):
 
     def _stages(self) -> Stages:
         moves, random = self._moves, self._random
-        if self._gets_more and self._probe and (leader := self._leader()):
+        if self._leaves_with_entries and self._probe and (leader := self._leader()):
             yield from self._leave_with_entries(leader)
         else:
             yield from self._leave()

@@ -43,18 +43,25 @@ def may_have_reached(run: Value, term: Value, index: Value, at: Value) -> bool:
     return (has_index and has_term) or any(each.mid_step and each.at < at for each in run.crashes)
 
 
-def skips_a_change(state: Value) -> bool:
-    """Then the node has had voters that it never showed."""
-    if state.before.configured is None:
+def skips_a_change(own: Value, state: Value) -> bool:
+    """Then the node has had voters that it never showed. In a storage call, it may show an index before its voters."""
+    if state.before.configured is None or state.before.configured == state.now.configured:
         return False
+    earlier = last([each for each in own if each.at < state.at and shows_a_change(each)])
+    if earlier.is_storing and earlier.before.voters == earlier.now.voters:
+        return True
     between = [entry_at(state, index) for index in range(state.before.configured + 1, state.now.configured)]
     return any(each is None or starts_with(each.command, "members") for each in between)
+
+
+def shows_a_change(state: Value) -> bool:
+    return state.before.configured != state.now.configured or state.before.voters != state.now.voters
 
 
 def make_majority(run: Value, state: Value, backers: Value, term: Value, index: Value) -> bool:
     """Whether they do, of any voters that the node has had since that term and index."""
     own = [each for each in run.states if each.node == state.node and each.at <= state.at]
-    skips = [each for each in own if skips_a_change(each)]
+    skips = [each for each in own if skips_a_change(own, each)]
     if state.now.own_quorums or any(may_have_reached(run, term, index, each.at) for each in skips):
         return True
     changes = [each for each in own if each.before.voters and has_other_voters(each)]

@@ -47,6 +47,8 @@ class RaftView(LogView):
         self.electorates: set[frozenset[int]] = set()
         """Each set of voters that any node has shown."""
         self._former: dict[Node, list[_Former]] = {node: [] for node in cluster.nodes}
+        self._is_midway: dict[Node, bool] = {}
+        """In a storage call, a node may show the index of a change and not yet its voters."""
         self._top_term: float = 0
         self._top_index: float = 0
 
@@ -92,6 +94,8 @@ class RaftView(LogView):
             self._former[node].append(_Former(halves, self._top_term, self._top_index))
         if before.get("configured") is not None and self._skips_a_change(node, before["configured"]):
             self._former[node].append(_Former(None, self._top_term, self._top_index))
+        if "configured" in before or "voters" in before:
+            self._is_midway[node] = bool(node.pending) and "voters" not in before
         if "voters" in before and node.state["voters"]:
             self.electorates.add(voters := frozenset(node.state["voters"]))
             if all(each.state.get("commit", 0) <= node.state.get("commit", 0) for each in self.cluster.nodes):
@@ -102,7 +106,7 @@ class RaftView(LogView):
 
     def _skips_a_change(self, node: Node, old: int) -> bool:
         between = map(self.logs[node].at, range(old + 1, node.state["configured"]))
-        return any(entry is None or is_change(entry[1]) for entry in between)
+        return self._is_midway[node] or any(entry is None or is_change(entry[1]) for entry in between)
 
     def obstacle(self, tail: Sequence[Step]) -> Obstacle | None:
         return diagnosis.obstacle(self.cluster, self.logs, tail)
