@@ -47,15 +47,15 @@ def skips_a_change(own: Value, state: Value) -> bool:
     """Then the node has had voters that it never showed. In a storage call, it may show an index before its voters."""
     if state.before.configured is None or state.before.configured == state.now.configured:
         return False
-    earlier = last([each for each in own if each.at < state.at and shows_a_change(each)])
+    earlier = last([each for each in own if each.at < state.at and changes_any(each, ["configured", "voters"])])
     if earlier.is_storing and earlier.before.voters == earlier.now.voters:
         return True
     between = [entry_at(state, index) for index in range(state.before.configured + 1, state.now.configured)]
     return any(each is None or starts_with(each.command, "members") for each in between)
 
 
-def shows_a_change(state: Value) -> bool:
-    return state.before.configured != state.now.configured or state.before.voters != state.now.voters
+def changes_any(state: Value, fields: Value) -> bool:
+    return any(state.before[each] != state.now[each] for each in fields)
 
 
 def make_majority(run: Value, state: Value, backers: Value, term: Value, index: Value) -> bool:
@@ -64,15 +64,11 @@ def make_majority(run: Value, state: Value, backers: Value, term: Value, index: 
     skips = [each for each in own if skips_a_change(own, each)]
     if state.now.own_quorums or any(may_have_reached(run, term, index, each.at) for each in skips):
         return True
-    changes = [each for each in own if each.before.voters and has_other_voters(each)]
+    changes = [each for each in own if each.before.voters and changes_any(each, ["voters", "outgoing"])]
     since = [each.before for each in changes if may_have_reached(run, term, index, each.at)]
     if any(is_quorum(backers, each.voters, each.outgoing) for each in since):
         return True
     return is_quorum(backers, voters_of(run, state), state.now.outgoing)
-
-
-def has_other_voters(state: Value) -> bool:
-    return state.before.voters != state.now.voters or state.before.outgoing != state.now.outgoing
 
 
 def is_quorum(backers: Value, voters: Value, outgoing: Value) -> bool:
