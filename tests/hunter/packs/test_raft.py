@@ -60,7 +60,7 @@ HISTORIES = {
         .at(1, term=2, log=[REMOVE], configured=1, voters=[0, 1])
         .at(1, log=(2, 2, []), commit=1, **{} if bad else {"configured": 0, "voters": [0, 1, 2]})
     ),
-    "messages_unchanged": lambda bad: History(observes={"altered"}).at(1, *[("note", "altered", 0)] * bad),
+    "messages_unchanged": lambda bad: History(observes={"altered"}).at(1, ("note", "altered", 0 if bad else None)),
     "log_matching.command": lambda bad: History().at(0, log=[A]).at(1, log=[B if bad else C]),
     "log_matching.prefix": lambda bad: History().at(0, log=[A, (3, "d")]).at(1, log=[C if bad else A, (3, "d")]),
     "commit_rule.older_term": lambda bad: leader(2, log=[A, C]).at(1, log=[A, C]).at(0, commit=1 if bad else 2),

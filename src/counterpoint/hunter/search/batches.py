@@ -196,7 +196,10 @@ class Follow:
             is_variant = self.example.violation.grade == "harm" or number % 4 == 0
             execution = Execution(system, config)
             take_all(execution, steps[: random.randint(len(steps) // 2, len(steps))] if is_variant else steps)
-            found.search(Scheduler(execution, random), random.choice(system.run_lengths) // 2)
+            scheduler = Scheduler(execution, random)
+            if not is_variant and number % 4 != 2:  # Harm needs a client, and what is amiss may soon be mended.
+                scheduler.moves.probe_leaders()
+            found.search(scheduler, random.choice(system.run_lengths) // 2)
 
         return found.runs(system, _seeds(self.seed, range(self.runs), is_late), run)
 

@@ -143,6 +143,11 @@ class Moves:
                     self.dwell_on(self.cluster.nodes[args["peer"]])
                     self.act(self.random.choice(self.operations), node)
 
+    def probe_leaders(self) -> None:
+        if self.lead and (probe := self.execution.system.pack.probe):
+            for node in self.cluster.having(self.lead):
+                self.act(probe, node)
+
     def errand_with_peer(self, names: Sequence[str]) -> tuple[Node, str] | None:
         """A node, and one of these actions that the leader could take on it now."""
         leader, actions = self.pick(self.lead), self.execution.system.pack.actions

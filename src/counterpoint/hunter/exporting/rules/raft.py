@@ -53,7 +53,7 @@ def one_leader_per_term_messages(run: Value) -> Value:
 
 
 def messages_unchanged(run: Value) -> Value:
-    altered = notes_of(run, "altered")
+    altered = [each for each in notes_of(run, "altered") if each.data is not None]
     return first([f"n{each.data} changed a message to {each.name} after handing it over" for each in altered])
 
 

@@ -54,7 +54,8 @@ PACK = Pack(
         "outgoing": "In a joint configuration, the old voters, of whom a majority is needed too. "
         "Give it only if the node follows a configuration no sooner than it shows it.",
         "leaving": "Whether it is in a joint configuration that the library must leave without being asked.",
-        "altered": "A note, a node: the message that has come from there is no longer what that node handed over.",
+        "altered": "A note, a node: the message that has come from there is no longer what that node handed over. "
+        "Or null for a message that still is, for which once is enough.",
     },
     patterns=Path(__file__).parent / "patterns",
 )

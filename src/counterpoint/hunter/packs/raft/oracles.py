@@ -57,7 +57,7 @@ class MessagesUnchanged(Oracle[RaftView]):
     name, grade, needs = "messages_unchanged", "internal", frozenset({"altered"})
 
     def noted(self, node: Node, name: str, data: Any) -> None:
-        if name == "altered":
+        if name == "altered" and data is not None:
             self.report(f"n{data} changed a message to {node} after handing it over")
 
 

@@ -123,7 +123,7 @@ class RaftView(LogView):
         return ", ".join(filter(None, [changes.get("role"), super().describe(node, shown)]))
 
     def describe_note(self, name: str, data: Any) -> str:
-        return "" if name == "leads" else super().describe_note(name, data)
+        return "" if name == "leads" or (name, data) == ("altered", None) else super().describe_note(name, data)
 
     def voters(self, node: Node) -> list[int]:
         voters: list[int] = node.state.get("voters", [each.number for each in self.cluster.nodes])

@@ -34,6 +34,8 @@ type node struct {
 	changingIn uint64 // The term in which it has proposed a change that is not applied yet.
 	led        uint64 // The last term in which it has sent a leader's message.
 
+	hasCompared bool // An append with what its sender had handed over.
+
 	ticks, overtime int // The last counts its ticks as a leader that has been removed.
 
 	isWaking                    bool // A Ready waits to be taken, or for its next stage.
@@ -113,7 +115,10 @@ func (n *node) deliver(delivered *kit.Message) {
 	if original, isKept := n.handedOver[string(body)]; isKept { // As by a transport that encodes only when it sends.
 		if body = marshal(pointer(original)); !bytes.Equal(body, delivered.Body) {
 			n.out.Note("altered", delivered.Sender)
+		} else if !n.hasCompared {
+			n.out.Note("altered", nil)
 		}
+		n.hasCompared = true
 	}
 	var message pb.Message
 	unmarshal(body, &message)
