@@ -102,7 +102,9 @@ class Noise(Adapter):
         random, some, ops = self.random, self.some, list(self.requests)[:3]
         number, block = random.randint(1, 3), random.choice("ABC")
         if self.pack.name == "raft":
-            self.note(*(("altered", random.choice([0, None])) if random.random() < 0.04 else ("leads", random.randint(1, 30))))
+            self.note(
+                *(("altered", random.choice([0, None])) if random.random() < 0.04 else ("leads", random.randint(1, 30)))
+            )
         elif self.pack.name == "paxos":
             instance, deps = random.randint(1, 2), some([], [1], [2], None)
             value = {

@@ -41,7 +41,8 @@ def contribute(driver, seed, encryption):
 
 
 def test_without_encryption_a_short_search_breaks_nothing(driver):
-    found = search(system_of(driver, encryption="never", queueing=False, nodes=4), 25)  # A queue may vote to encrypt.
+    """The queueing protocol may vote to encrypt."""
+    found = search(system_of(driver, encryption="never", queueing=False, nodes=4), 25)
     assert not found.examples
     assert all(found.counts.coverage[name] for name in ("writes ok", "rewrite", "forget", "drop", "duplicate"))
 
