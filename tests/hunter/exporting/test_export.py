@@ -54,10 +54,14 @@ def run(test, folder=".", **environment):
     return done.returncode == 0, done.stdout + done.stderr
 
 
-def checkout(target, test):
+def copy_source(target):
     shutil.copytree(resolve(target).source, "checkout", copy_function=shutil.copyfile)
     for folder, _, _ in os.walk("checkout"):
         Path(folder).chmod(0o755)
+
+
+def checkout(target, test):
+    copy_source(target)
     shutil.move(test.folder, "checkout")
 
 
@@ -163,6 +167,25 @@ def test_etcd_raft_fails_in_a_checkout_until_a_lone_voter_waits_for_its_first_co
     assert test.failure.startswith("linearizable.stale_read: read 15 at n0 saw nothing")
     checkout("etcd-raft@v3.7.0", test)
     edit("checkout/raft.go", "if r.trk.IsSingleton() {", "if r.trk.IsSingleton() && r.committedEntryInCurrentTerm() {")
+    passed, said = run(test, "checkout")
+    assert passed, said
+
+
+def test_a_joint_change_that_never_ends_fails_until_the_leader_leaves_it():
+    program("go")
+    copy_source("etcd-raft@v3.7.0")
+    right, wrong = "if r.trk.Config.AutoLeave &&", "if false && r.trk.Config.AutoLeave &&"
+    edit("checkout/raft.go", right, wrong)
+    target = "etcd-raft@./checkout"
+    script = Script(system_of(target), Config(4, {"spares": 1, "change": "joint"}))
+    script.do("timer", 0, name="election")
+    script.deliver()
+    script.do("swap", 0, peer=3, old_peer=2)
+    violation = stored(script, target, heals=True)
+    test = export_test("finding.json", target=target, out="checkout")
+    problem = "n0, n1, n3 never finished a change of members"
+    assert violation.summary.startswith(problem) and test.failure.startswith(f"progress.unfinished_change: {problem}")
+    edit("checkout/raft.go", wrong, right)
     passed, said = run(test, "checkout")
     assert passed, said
 

@@ -17,7 +17,9 @@ class Delays:
 
     def __init__(self, cluster: Cluster, random: Random) -> None:
         self._nodes, self._network, self._random = cluster.nodes, cluster.network, random
-        self.may_overtake, self.scale = False, 1.0
+        self.may_overtake = False
+        self.scale = 1.0
+        """Of the rates at which messages are set aside."""
         self.held_links: set[Link] = set()
         self._held_types: set[tuple[str, int]] = set()
         """Each with a receiver."""

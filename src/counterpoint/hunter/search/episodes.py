@@ -32,9 +32,6 @@ Stages = Iterator["Episode | None"]
 class Episode(ABC):
     """`actions` are those that it may draw."""
 
-    rest = 1.0
-    """Scales how seldom its next stage begins while messages are under way."""
-
     def __init__(self, moves: Moves, actions: Sequence[str]) -> None:
         self._moves, self._actions, self._random = moves, actions, moves.random
         self._execution, self._cluster, self._pack = moves.execution, moves.cluster, moves.execution.system.pack
@@ -42,6 +39,8 @@ class Episode(ABC):
         self._probe = [probe] if (probe := self._pack.probe or "") in actions else []
         """The pack's, if it is among the actions."""
         self.stages = self._stages()
+        self.rest = 1.0
+        """Scales how seldom its next stage begins while messages are under way."""
         self.has_failed = False
         """At its end, the cluster looks stuck."""
 
@@ -136,7 +135,8 @@ class Regrowth(Episode):
 class Flurry(Episode):
     """A few actions and timeouts, mostly about one node, each while the messages of the last are still under way."""
 
-    rest = 0.45
+    def begin(self) -> None:
+        self.rest = 0.45
 
     def _stages(self) -> Stages:
         moves, random, node = self._moves, self._random, self._moves.pick(None)

@@ -29,8 +29,9 @@ def progress_lagging(run: Value) -> Value:
 
 
 def progress_unfinished_change(run: Value) -> Value:
-    if progress_lagging(run) is not None:
-        return progress_lagging(run)
+    lagging = progress_lagging(run)
+    if lagging is not None:
+        return lagging
     changing = [each.name for each in members(run) if each.state.leaving]
     return f"{join(', ', changing)} never finished a change of members, {run.settings.waited}" if changing else None
 
