@@ -316,8 +316,46 @@ def test_components_are_those_of_mutual_reachability():
         assert all((found[a] == found[b]) == (a in reach[b] and b in reach[a]) for a in graph for b in graph)
 
 
-@pytest.mark.parametrize(("after", "is_listed"), [([], True), (["report"], False)])
-def test_a_ban_that_the_work_need_not_wait_for_is_listed_as_not_checked(after, is_listed):
+@pytest.mark.parametrize(
+    ("steps", "conforms"),
+    [("ask report ship", True), ("report ship ask", False), ("report ship ask report", False), ("report ship", False)],
+)
+def test_the_guides_way_to_say_after_the_verdict_whichever_it_is(steps, conforms):
+    code = {
+        "ask": 'decide("Go?", "go", "stop", name="verdict")',
+        "report": 'work("report", at_most=1)',
+        "ship": 'work("ship", after=["report"])',
+    }
+    text = f"""
+        goal("verdict:go", "verdict:stop")
+        goal("report", when="verdict:go")
+        goal("report", when="verdict:stop")
+        @agent
+        def a():
+            if decide("In a hurry?", name="hurry"):
+                {"; ".join(map(code.get, steps.split()))}
+            else:
+                {"; ".join(code.values())}
+    """
+    topology = Topology(
+        version=2,
+        agents=[{"name": "a"}],
+        decisions=[
+            {"agent": "a", "question": "In a hurry?", "options": ["yes", "no"], "name": "hurry"},
+            {"agent": "a", "question": "Go?", "options": ["go", "stop"], "name": "verdict"},
+        ],
+        work=[X | {"name": "report", "at_most": 1}, X | {"name": "ship", "after": ["report"]}],
+        outcomes=[{"when": f"verdict:{option}", "then": ["report"]} for option in ("go", "stop")],
+        goals=[["verdict:go", "verdict:stop"]],
+    )
+    result = conform(protocol(text), topology)
+    assert (result.verified, result.check.verified) == (conforms, conforms)
+
+
+@pytest.mark.parametrize(
+    ("after", "bans", "is_listed"), [([], ["stop"], True), (["report"], ["stop"], False), ([], ["go", "stop"], False)]
+)
+def test_a_ban_that_the_work_need_not_wait_for_is_listed_as_not_checked(after, bans, is_listed):
     topology = Topology.model_validate(
         {
             "version": 2,
@@ -327,7 +365,7 @@ def test_a_ban_that_the_work_need_not_wait_for_is_listed_as_not_checked(after, i
                 {"name": "report", "agent": "lead", "after": ["verdict:go"]},
                 {"name": "deploy", "agent": "lead", "after": after},
             ],
-            "outcomes": [{"when": "verdict:stop", "never": ["deploy"]}],
+            "outcomes": [{"when": f"verdict:{option}", "never": ["deploy"]} for option in bans],
         }
     )
     assert any(each.startswith("That verdict is decided before deploy.") for each in not_checked(topology)) == is_listed

@@ -48,15 +48,16 @@ def _left_open(topology: Topology) -> Iterator[str]:
 
 
 def _bans_that_may_come_late(topology: Topology) -> Iterator[str]:
-    """A `never` holds only from the answer on, so without an `after` the work may be over before the question."""
+    """A `never` holds only from the answer on, so without an `after` the work may be over before the question.
+    Where every answer bans it, that is what the topology asks for."""
     after: dict[str, list[str]] = defaultdict(list)
     for task in topology.tasks:
         for name in (task.name, *task.facts):
             after[name or ""] += task.after
     repeated = {work.name for work in topology.work if work.repeats}  # There a ban ends the loop.
     for decision in topology.decisions:
-        bans = (name for each in topology.outcomes if each.when in decision.facts for name in each.never)
-        banned = (name for name in bans if name not in repeated)
+        bans = [(each.when, name) for each in topology.outcomes if each.when in decision.facts for name in each.never]
+        banned = (n for _, n in bans if n not in repeated and any((fact, n) not in bans for fact in decision.facts))
         if names := [name for name in banned if reachable([name], after.__getitem__).keys().isdisjoint(decision.facts)]:
             yield f"That {decision.name} is decided before {_all(names)}. A `never` holds only from the answer on."
 
