@@ -91,9 +91,9 @@ def _show_code(code: "CodeCoverage", runs: int) -> None:
     which = "The runs" if code.runs == runs else f"A sample of {count(code.runs, 'run')}"
     text = f"{which} reached {code.reached / code.points:.0%} of the library's code"
     if functions := code.functions_unreached:
-        names = ", ".join(each.rpartition(": ")[2] for each in functions[:_FUNCTIONS_SHOWN_MAX])
-        more = " and more, which hunt.json lists" * (len(functions) > _FUNCTIONS_SHOWN_MAX)
-        text += f", and not {count(len(functions), 'function')}: {names}{more}"
+        names = [*dict.fromkeys(each.rpartition(": ")[2] for each in functions)][:_FUNCTIONS_SHOWN_MAX]
+        more = " and more, which hunt.json lists" * (len(functions) > len(names))
+        text += f", and not {count(len(functions), 'function')}: {', '.join(names)}{more}"
     _wrapped(f"{text}.")
 
 
