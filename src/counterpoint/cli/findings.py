@@ -105,8 +105,8 @@ def _show_findings(findings: "tuple[Finding, ...]") -> None:
         _wrapped(finding.summary + (f" (In doubt: {finding.doubt})" if finding.doubt else ""), indent)
         if finding.evidence == "tested":
             _wrapped(finding.cause, indent)
-        if stuck := dict(finding.facts).get("Stuck in"):
-            _wrapped(stuck, indent)
+        for text in filter(None, map(dict(finding.facts).get, ("Stuck in", "Not fully shrunk"))):
+            _wrapped(text, indent)
         if others := [f"{each.invariant} ({each.steps}\xa0steps)" for each in finding.also]:
             _wrapped(f"Also: {', '.join(others)}", indent)
         if finding.suspects:

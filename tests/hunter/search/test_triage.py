@@ -1,16 +1,19 @@
 """One bug is one finding, two bugs are two, and a report says where to look."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from code_scanning import accepted_run
-from hunter.systems import Script, never
+from hunter.systems import Script, never, search
 
 from counterpoint import hunt, replay
 from counterpoint.hunter.packs import load_pack
+from counterpoint.hunter.scenarios.loading import patterns_for
 from counterpoint.hunter.search.batches import Batch, SearchResult
-from counterpoint.hunter.search.jobs import Confirm
+from counterpoint.hunter.search.confirmation import Confirmation
+from counterpoint.hunter.search.jobs import Confirm, Shrink
 from counterpoint.hunter.search.known import KnownRuns
 from counterpoint.hunter.search.triage import Triage, bucket_of
 from counterpoint.hunter.search.work_queue import WorkQueue
@@ -100,6 +103,24 @@ def test_a_hit_without_a_fault_that_all_others_had_is_shrunk_too(system):
             shrunk.append([step.do for step in task.job.example.schedule.steps])
         queue.done(task, SearchResult(), 1.0, was_late=False)
     assert shrunk == [["retry", "transfer"], ["transfer", "compact"]]
+
+
+def test_a_finding_says_so_until_it_is_fully_shrunk(vote_not_stored, system):
+    patterns = patterns_for(system.description)
+    long = next(each for number in range(200) for each in search(system, [number], *patterns).examples.values())
+    confirmation = Confirmation("mylib", system.pack, system.description, None, KnownRuns([], frozenset()))
+
+    def is_marked_after(start, *, is_late):
+        [shrunk, *_] = Shrink(start, is_new=True)(system, lambda: is_late)
+        confirmation.shrunk(start, [shrunk], was_late=is_late)
+        while job := confirmation.next_to_confirm(new_only=False):
+            confirmation.replayed(job.example, replace(job, locates=False)(system, never))
+        return shrunk, "Not fully shrunk" in dict(confirmation.findings()[0].facts)
+
+    assert is_marked_after(long, is_late=True)[1]
+    short, is_marked = is_marked_after(long, is_late=False)
+    assert short.length < long.length and not is_marked
+    assert [is_marked_after(short, is_late=each)[1] for each in (True, False)] == [True, False]
 
 
 def test_the_fingerprint_is_in_every_report_and_the_other_schedules_replay(hunted):

@@ -14,10 +14,12 @@ from counterpoint.hunter.search.triage import Bug, Choice, Triage, bucket_of, ne
 from counterpoint.hunter.simulator.cluster import Grade
 from counterpoint.hunter.simulator.pack import Pack
 from counterpoint.hunter.simulator.replay import Counterexample
+from counterpoint.hunter.simulator.steps import Schedule
 from counterpoint.hunter.simulator.symptoms import Symptom
 
 _MINIMAL_STEPS_MAX = 80
 """A shrunk run that is longer is taken to hold steps that it does not need."""
+_CUT_SHORT = "Time ran out while it was shrunk, so some of its steps and needs may be there by chance. Hunt longer."
 
 
 class Confirmation:
@@ -34,6 +36,8 @@ class Confirmation:
         self._replays: dict[int, Replayed] = {}
         self._kept: list[tuple[list[object], Finding]] = []
         """Each with what it was made from."""
+        self._cut_short: list[Schedule] = []
+        """Those whose shrinking has run out of time."""
         self.unreplayed: set[str] = set()
         self._explained: set[Symptom] = set()
         self._unclear: set[Symptom] = set()
@@ -68,6 +72,10 @@ class Confirmation:
     def shrunk(self, original: Counterexample, examples: list[Counterexample] | None, *, was_late: bool) -> None:
         if examples is None:
             self.unreplayed.add(str(original.violation.signature))
+        elif was_late:
+            self._cut_short += [each.schedule for each in examples]
+        else:
+            self._cut_short = [each for each in self._cut_short if all(each != done.schedule for done in examples)]
         for example in examples or ():
             bucket = bucket_of(self._pack, self._description, example)
             if not self._baseline.explain(bucket):
@@ -77,6 +85,7 @@ class Confirmation:
             else:
                 self._unclear.add(example.symptom)
         self._choose()
+        self._update()
 
     def replayed(self, example: Counterexample, replayed: Replayed) -> None:
         if replayed.example is None or replayed.example.first.signature != example.first.signature:
@@ -88,9 +97,13 @@ class Confirmation:
             return
         self._replays[id(example)] = replayed
         self._confirmed.add(example)
+        self._update()
+
+    def _update(self) -> None:
         before, self._kept = self._kept, []
         for choice in self._confirmed.chosen():
             parts: list[object] = [(name, id(self._replays[id(each)])) for name, each in choice.examples.items()]
+            parts += (each.schedule in self._cut_short for each in choice.examples.values())
             finding = next((finding for made_of, finding in before if made_of == parts), None)
             self._kept.append((parts, finding or self._finding(choice)))
         if self._folder and self._kept != before:
@@ -106,12 +119,13 @@ class Confirmation:
         self._waiting = [job for job in jobs if (id(job.example), job.locates) not in done]
 
     def _finding(self, choice: Choice) -> Finding:
-        main, *also = (self._one(name, choice.bug, self._replays[id(each)]) for name, each in choice.examples.items())
+        main, *also = (self._one(name, choice.bug, each) for name, each in choice.examples.items())
         grade: Grade = "harm" if any(each.grade == "harm" for each in (main, *also)) else "internal"
         finding = replace(main, grade=grade, also=tuple(replace(each, suspects=()) for each in also))
         return self._folder.placed(finding) if self._folder else finding
 
-    def _one(self, name: str, bug: Bug, replayed: Replayed) -> Finding:
+    def _one(self, name: str, bug: Bug, shrunk: Counterexample) -> Finding:
+        replayed = self._replays[id(shrunk)]
         example = replayed.example
         assert example
         config, violation = example.schedule.config, example.violation
@@ -123,6 +137,7 @@ class Confirmation:
             "Setup": self._pack.setup,
             "Byzantine": ", ".join(f"n{node}" for node in config.faulty),
             "Needs": ", ".join(sorted(needs_of(self._pack, self._description, example))),
+            "Not fully shrunk": _CUT_SHORT * (shrunk.schedule in self._cut_short),
             "Faults allowed": ", ".join(sorted(self._description.faults)),
             "Toolchain": self._description.toolchain,
             "Stack": violation.stack,
