@@ -1,6 +1,7 @@
 """The players of `up`: when they are prompted, what they may do, and how they are stopped."""
 
 import json
+import re
 import signal
 import sys
 import textwrap
@@ -74,6 +75,23 @@ def test_a_piece_of_work_is_one_turn_and_neither_a_send_nor_a_wait_costs_a_reque
     assert len(played.model.requests) == 4  # For each piece of work, the report and the end of the turn.
     assert '"label": "red", "payload": "Exit code 1.' in played.heard("writer")
     assert "Look at x." in played.heard("writer")
+
+
+def test_the_end_of_a_failed_programs_output_is_shown(team):
+    ended = team(PAIR).up("--with", "ci=command:seq 1000; echo No module named slug; exit 2")
+    assert re.search(r"\(failed\): Exit code 2\. \.\.\. [ \d]{300,400} 1000 No module named slug\n", ended.said)
+
+
+def test_a_question_is_asked_again_below_the_progress_of_others(team, tmp_path):
+    played = team('@agent\ndef boss():\n    decide("Go?")\n@agent\ndef ci():\n    work("test")\n')
+    waits = f"ci=command:until [ -e {tmp_path}/asked ]; do sleep 0.05; done"
+    with played.spawn("--with", "boss=person", "--with", waits, "--no-sandbox") as process:
+        lines = iter(process.stderr.readline, "")
+        heading = next(line for line in lines if line.startswith("[boss]"))
+        (tmp_path / "asked").touch()
+        assert "Your answer" not in next(line for line in lines if "work test" in line)
+        assert next(line for line in lines if line.startswith("[boss]")) == heading
+        assert process.communicate("yes\n")[0] and process.returncode == 0
 
 
 def test_quick_steps_share_a_turn_and_a_repeated_call_takes_none(team, monkeypatch):

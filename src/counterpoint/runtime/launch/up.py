@@ -58,7 +58,8 @@ class Launch:
         humans: Iterable[str] = (),
         confine: bool = True,
     ) -> None:
-        self._plan, self._budget, self._tell, self._confine = plan, budget, tell, confine
+        self._plan, self._budget, self._print, self._confine = plan, budget, tell, confine
+        self._terminal = Terminal()
         self.lineup = plan.lineup(protocol, humans)
         self._deadlines, self._merging_boards = plan.seconds_by_work(protocol), plan.merging_boards(protocol)
         self._repository = Repository(workdir)
@@ -69,6 +70,11 @@ class Launch:
         self._kinds = {agent: kinds[player] for agent, player in self.lineup.items()}
         self.outcome: Outcome | None = None
         """What the run has left in the repository, once `play` has ended in any way."""
+
+    def _tell(self, agent: str, line: str) -> None:
+        with suppress(OSError):  # A closed terminal must not stop a step half way.
+            self._terminal.make_room()
+        self._print(agent, line)
 
     @property
     def humans(self) -> list[str]:
@@ -106,7 +112,7 @@ class Launch:
                 shutil.rmtree(home, ignore_errors=True)
 
     async def _play(self, worktrees: Worktrees, seats: list[WorktreeSeat], listener: Listener) -> None:
-        run, terminal, user_tools = worktrees.run, Terminal(), UserTools()
+        run, terminal, user_tools = worktrees.run, self._terminal, UserTools()
         spending, tools = Spending(run, self._budget), AgentTools(user_tools)
         services = Services(tools=tools, approvals=Approvals(terminal, self._plan.allowed), spending=spending)
         sandboxes = Sandboxes(run, worktrees.merger, self._plan.writable, confine=self._confine)

@@ -16,15 +16,18 @@ class PersonPlayer(Player):
 
     def __init__(self, seat: Seat, terminal: Terminal, page: str | None = None) -> None:
         self.seat, self._terminal, self._page = seat, terminal, page
+        self._heading = ""
+        """Of the step that is being asked for."""
 
     async def act(self, reply: Reply) -> None:
         notes, terminal = await self.seat.prepare(reply), self._terminal
         question = await asyncio.to_thread(question_for, self.seat.run, self.seat.name)
         facts = [f"{each.source}: {each.text}".removesuffix(": ") for each in question.facts] if question else []
         where = [f"Your files are in {self.seat.folder}", f"Answer here, or at {self._page}"] if self._page else []
+        self._heading = f"[{reply.agent}] {reply.next.text}\n"
         try:
             async with terminal.lock:
-                terminal.tell("\n".join(["", *facts, *notes, *where, f"[{reply.agent}] {reply.next.text}", ""]))
+                terminal.tell("\n".join(["", *facts, *notes, *where, self._heading]))
                 while not await self._is_taken(reply.next, await self._ask_for(reply.next)):
                     pass
         except NoInputError:
@@ -40,8 +43,11 @@ class PersonPlayer(Player):
             return False
         return True
 
+    async def _ask(self, question: str) -> str:
+        return await self._terminal.ask(question, about=self._heading)
+
     async def _ask_for(self, step: NextStep) -> Choice:
-        ask = self._terminal.ask
+        ask = self._ask
         match step.verb:
             case "work":
                 result = await ask("When it is over, its result, if any: ") or None
@@ -59,7 +65,7 @@ class PersonPlayer(Player):
 
     async def _ask_for_items(self) -> tuple[int, ...]:
         while True:
-            answer = await self._terminal.ask("The numbers of the items that it depends on, if any: ")
+            answer = await self._ask("The numbers of the items that it depends on, if any: ")
             try:
                 return item_numbers(answer)
             except CounterpointError as error:

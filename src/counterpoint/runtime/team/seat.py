@@ -15,6 +15,7 @@ from counterpoint.runtime.runs import Run
 from counterpoint.runtime.team.choices import Choice
 
 _POLL_PAUSE = 0.05
+_FAILURE_CHARACTERS_MAX = 400
 _LOOK_SECONDS = 0.25
 
 Tell = Callable[[str, str], None]
@@ -77,8 +78,7 @@ class Seat:
             raise
         self._then_send = choice.then_send
         for action in reply.taken:
-            said = str(choice.payload or "").strip().partition("\n")[0]
-            self.tell(f"{action}: {said}".removesuffix(": "))
+            self.tell(f"{action}: {_in_short(choice)}".removesuffix(": "))
         return reply
 
     async def _submit(self, verb: str, words: tuple[str, ...], options: dict[str, Any]) -> Reply:
@@ -121,3 +121,11 @@ class Player(ABC):
 
     async def stop(self) -> None:  # noqa: B027
         """End all that runs for it, so that nothing writes to its files. It may be asked to act again."""
+
+
+def _in_short(choice: Choice) -> str:
+    """The first line of its payload. Why work has failed is mostly at the end of a program's output."""
+    first, _, rest = str(choice.payload or "").strip().partition("\n")
+    words = " ".join(rest.split()) if choice.failed else ""
+    is_cut = len(words) > _FAILURE_CHARACTERS_MAX
+    return f"{first} {'... ' * is_cut}{words[-_FAILURE_CHARACTERS_MAX:]}".strip()
