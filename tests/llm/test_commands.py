@@ -75,6 +75,24 @@ def test_a_command_stops_and_says_why(command, api, reply, words, requests):
     assert result.exit_code in (2, 3)
 
 
+def test_a_halted_run_says_how_its_model_goes_on():
+    with Provider("chat", [CUT]) as provider:
+        said = " ".join(cli("run", "team.py", *provider.flags).stdout.split())
+    assert "To go on: give this command again, with --resume team-" in said
+
+
+@pytest.mark.parametrize(
+    ("model", "variable"), [("anthropic:claude-sonnet-5-5", "ANTHROPIC_API_KEY"), ("openai:gpt-5.5", "OPENAI_API_KEY")]
+)
+def test_a_missing_key_is_named_with_the_way_that_needs_none(model, variable, monkeypatch):
+    for name in (variable, "ANTHROPIC_AUTH_TOKEN", "OPENAI_BASE_URL", "COUNTERPOINT_BASE_URL"):
+        monkeypatch.delenv(name, raising=False)
+    done = cli(*COMMANDS["design"], "--model", model)
+    said = " ".join(done.stderr.split())
+    assert done.exit_code == 2 and f"{variable} is not set" in said and "agent:gemini" in said
+    assert "PROVIDER:NAME" not in said and "pydantic" not in said.lower()
+
+
 def test_a_run_halts_on_a_cut_reply_and_goes_on_with_its_transcript(api):
     Path("said.jsonl").write_text("")
     words = ["run", "team.py", "--transcript", "said.jsonl", "--json"]

@@ -105,4 +105,5 @@ def _show(result: "ModelHuntResult", out: Path) -> None:
     spent = {**result.usage_by_agent, **{f"for {name}": usage for name, usage in result.usage_by_finding.items()}}
     for name, usage in spent.items():
         say(printable(f"  {name:{max(map(len, spent))}}  {usage}"))
-    say(printable(f"\n{result.reason} With --resume it goes on from here."))
+    reason = "" if any(gap.endswith(result.reason) for gap in result.gaps) else f"{result.reason} "
+    say(printable(f"\n{reason}With --resume it goes on from here."))

@@ -64,8 +64,16 @@ def design_command(
             reports.paragraph(f"If you agree, design again with --topology {out / PROPOSED}.")
         reports.paragraph(f"See {out / 'report.md'}.")
         if result.status == "verified":
-            reports.paragraph(f"To put it to work: counterpoint up {shlex.quote(str(out))} --with gemini")
+            _show_how_to_launch(out, access["model"] or os.environ.get("COUNTERPOINT_MODEL", ""))
     return reports.EXITS[result.status]
+
+
+def _show_how_to_launch(out: Path, model: str) -> None:
+    """With the user's coding agent, if that was the model."""
+    kind, _, name = model.partition(":")
+    player = shlex.quote(name) if kind == "agent" else "gemini (or claude, codex or opencode)"
+    reports.paragraph(f"To put it to work: counterpoint up {shlex.quote(str(out))} --with {player}")
+    reports.paragraph('Where a program must judge, as for tests, add --with AGENT=command:"SHELL COMMAND".')
 
 
 def _read_task(task: str) -> str:

@@ -89,6 +89,7 @@ def hunt_command(
     flags |= {"baseline": baseline, "update_baseline": update_baseline, "corpus": corpus}
     chosen = scenarios or (() if no_patterns else None)
     with progress_line(partial(_progress_text, [])) as progress:
+        progress(None)
         result = hunt(target, budget=budget, scenarios=chosen, knobs=knobs, out=out, progress=progress, **flags)
     say_json(result.to_json()) if as_json else show_hunt(result, out, show_phases=bool(scenarios))
     if baseline and not as_json:
@@ -96,8 +97,10 @@ def hunt_command(
     return exit_for(result)
 
 
-def _progress_text(shown: "list[HuntResult]", result: "HuntResult") -> str:
+def _progress_text(shown: "list[HuntResult]", result: "HuntResult | None") -> str:
     """The rate is taken since the first result that was `shown`, because the time before that includes the build."""
+    if result is None:
+        return "Building and starting the adapter"
     [first] = shown[:] = shown or [result]
     parts = [count(result.runs, "run"), count(result.steps, "step")]
     if result.seconds > first.seconds:

@@ -68,8 +68,9 @@ def run_command(
     if as_json:
         say_json(result.to_json())
     else:
-        show_status(result.status)
-        reports.paragraph(str(result.usage))
+        show_status(result.status, to_go_on=f"give this command again, with --resume {run.id}")
+        if resume:
+            reports.paragraph(f"Since it was resumed: {result.usage}")
     return Exit.OK if result.status.status == "finished" else Exit.INCONCLUSIVE
 
 

@@ -31,11 +31,13 @@ _LEAST_OUTPUT_LIMIT = 16
 """The Responses API rejects a lower one."""
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
 
+_WITHOUT_KEY = (
+    "With no key, your coding agent can be the model: --model agent:claude, agent:codex, agent:gemini or agent:opencode"
+)
 NO_MODEL = (
     "No model is set. Name one with --model PROVIDER:NAME or COUNTERPOINT_MODEL, and set that provider's key, such as "
-    "ANTHROPIC_API_KEY. For a server of your own, add --base-url. With no key, your coding agent can be the model: "
-    "--model agent:claude, agent:codex, agent:gemini or agent:opencode, or ask it after `counterpoint skills install`. "
-    "Without a model, `check`, `repair`, `run --simulate` and `serve` all work."
+    f"ANTHROPIC_API_KEY. For a server of your own, add --base-url. {_WITHOUT_KEY}, or ask it after "
+    "`counterpoint skills install`. Without a model, `check`, `repair`, `run --simulate` and `serve` all work."
 )
 
 
@@ -61,10 +63,18 @@ def connect(
     try:
         resolved = _resolved(model, base_url or os.environ.get("COUNTERPOINT_BASE_URL"))
     except (UserError, ValueError, ImportError) as error:
-        raise ModelError(f"The model {model} cannot be used: {_quoted(error)}. Name it as PROVIDER:NAME.") from None
+        raise ModelError(f"The model {model} cannot be used: {_why_unusable(error)}") from None
     if transcript is not None:
         transcripts.append(transcript)  # Fail before a token is spent, if it cannot be written.
     return Metered(resolved, budget or Budget(), transcript)
+
+
+def _why_unusable(error: Exception) -> str:
+    """pydantic-ai's own advice on a missing key is for programmers."""
+    if variable := re.search(r"`(\w+)` environment variable", str(error)):
+        return f"{variable[1]} is not set. Set it. {_WITHOUT_KEY}."
+    advice = "" if isinstance(error, ImportError) else " Name it as PROVIDER:NAME, such as openai:gpt-5.5."
+    return f"{_quoted(error)}.{advice}"
 
 
 def _resolved(model: str | Model, base_url: str | None) -> Model:

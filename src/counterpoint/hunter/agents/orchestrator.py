@@ -58,7 +58,7 @@ class Orchestrator:
             if not isinstance(found, CounterpointError):
                 memory.keep_survey(found)
             elif not judge.pack:
-                return "stuck", f"The model gave no survey ({found.message}) Name a pack with --pack."
+                return "stuck", f'The model gave no survey, and was told: "{found.message}" Name a pack with --pack.'
         if not judge.pack:
             if not memory.survey:
                 raise CounterpointError("This hunt began with --pack. Give that again.")
