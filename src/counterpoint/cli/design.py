@@ -71,8 +71,8 @@ def design_command(
 def _show_how_to_launch(out: Path, model: str) -> None:
     """With the user's coding agent, if that was the model."""
     kind, _, name = model.partition(":")
-    player = shlex.quote(name) if kind == "agent" else "gemini (or claude, codex or opencode)"
-    reports.paragraph(f"To put it to work: counterpoint up {shlex.quote(str(out))} --with {player}")
+    command = ["counterpoint", "up", str(out), "--with", name if kind == "agent" else "gemini"]
+    reports.paragraph(f"To put it to work: {shlex.join(command)}")
     reports.paragraph('Where a program must judge, as for tests, add --with AGENT=command:"SHELL COMMAND".')
 
 
