@@ -89,6 +89,8 @@ def _progress_text(result: "ModelHuntResult") -> str:
 
 def _show(result: "ModelHuntResult", out: Path) -> None:
     show_hunt(result, out)
+    for sentence in result.untestable:
+        say(printable(f"\n{sentence}"))
     for lead in result.leads:
         say(f"\n{paint('lead:', 'yellow')} {printable(f'{lead.summary} ({lead.reason})')}")
         again = ["counterpoint", "confirm", result.target, "--test", str(lead.file), "--as", lead.recipe.path]

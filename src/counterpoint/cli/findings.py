@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from counterpoint.hunter.findings.results import CodeCoverage, HuntResult
 
 _FUNCTIONS_SHOWN_MAX = 8
+_FACTS_SHOWN = {"Stuck in": "", "Not fully shrunk": "", "Project's tests": "The project's tests: "}
+"""By heading, each with what is said before it."""
 
 
 def exit_for(result: "HuntResult") -> Exit:
@@ -105,8 +107,9 @@ def _show_findings(findings: "tuple[Finding, ...]") -> None:
         _wrapped(finding.summary + (f" (In doubt: {finding.doubt})" if finding.doubt else ""), indent)
         if finding.evidence == "tested":
             _wrapped(finding.cause, indent)
-        for text in filter(None, map(dict(finding.facts).get, ("Stuck in", "Not fully shrunk"))):
-            _wrapped(text, indent)
+        for heading, text in finding.facts:
+            if heading in _FACTS_SHOWN:
+                _wrapped(f"{_FACTS_SHOWN[heading]}{text}", indent)
         if others := [f"{each.invariant} ({each.steps}\xa0steps)" for each in finding.also]:
             _wrapped(f"Also: {', '.join(others)}", indent)
         if finding.suspects:

@@ -118,6 +118,38 @@ def test_a_bug_brings_variants_a_lesson_and_a_pattern_for_the_next_hunt(voter):
     assert lesson in again.heard["testgen"][0]
 
 
+def test_a_test_that_only_meets_a_known_bug_on_its_way_is_written_again(voter):
+    repository, test, options = voter
+    other = (
+        "import os\nfrom voter import Voter\n\ndef test_no_vote_for_nobody():\n"
+        "    candidate = None if os.environ['COUNTERPOINT_FAULT'] == '1' else 'a'\n"
+        "    assert Voter({}).request_vote(candidate, 1) == bool(candidate)\n"
+    )
+    refusal = "         if term < self.term or self.voted_for not in (None, candidate):\n"
+    fix = f"--- a/voter.py\n+++ b/voter.py\n@@\n+        if candidate is None:\n+            return False\n{refusal}"
+    elsewhere = unlike(1, suspects=[{"path": "voter.py", "first_line": 10, "last_line": 14}])
+    model = finder(
+        test,
+        strategy=[hypothesis(path="voter.py"), elsewhere],
+        testgen=[block(test, HOME) + FIX, block(test + "\n"), block(other), diff(fix)],
+        refuter=[NO_OBJECTION] * 2,
+    )
+    result = hunt_with_model(repository, model=model, **options | {"hypotheses_max": 2})
+    assert "the fix of an earlier finding, at voter.py:17" in model.heard["testgen"][2]
+    assert ([each.status for each in result.attempts], len(result.findings)) == (["confirmed"] * 2, 2)
+
+
+def test_the_user_hears_of_packages_that_do_not_build(fixture, tmp_path, monkeypatch):
+    shutil.copytree(fixture("go")[0] / "buggy", repository := tmp_path / "repo")
+    (repository / "old").mkdir()
+    (repository / "old/old.go").write_text("package old\n\nvar x = missing\n")
+    monkeypatch.setattr(access, "infer_model", lambda name: scripted(orchestrator=lambda heard: "No."))
+    run = cli("hunt", repository, "--model", "any", "--out", tmp_path / "out")
+    [sentence] = json.loads((tmp_path / "out/hunt.json").read_text())["untestable"]
+    assert sentence.endswith("cannot be tested: old.") and sentence in run.stdout
+    assert run.stdout.count("gave no survey") == 1
+
+
 def test_a_failure_without_a_fix_that_holds_is_a_lead_and_outlasts_a_resumption(voter, monkeypatch):
     repository, test, options = voter
     refusing = "--- a/voter.py\n+++ b/voter.py\n@@\n-        return True\n+        return term < 0\n"
@@ -245,6 +277,7 @@ def test_the_command_reports_cost_and_leaves_the_repository_alone(voter, monkeyp
     assert run.exit_code == 1
     for words in (
         "tested: review it",
+        "The project's tests: All that passed",
         "confirmed    forgotten_vote",
         "testgen",
         "for restart-forgets-the-vote",

@@ -164,6 +164,7 @@ class Orchestrator:
             survey=self._memory.survey,
             attempts=attempts,
             untested=tuple(each for each in self._memory.steering.hypotheses if each not in tested),
+            untestable=tuple(self._judge.untestable),
             usage_by_agent=dict(by_agent),
             usage_by_finding={name: by_attempt[number] for name, number in numbers.items() if number},
         )

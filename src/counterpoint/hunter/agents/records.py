@@ -1,11 +1,12 @@
 """The short typed records that pass between the agents. Each is bounded, and so every prompt is."""
 
 import json
+from posixpath import normpath
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
-from counterpoint.errors import CounterpointError
+from counterpoint.errors import CounterpointError, Place
 from counterpoint.hunter.stored import first_problem
 from counterpoint.llm.loop import fenced
 
@@ -61,6 +62,9 @@ class Suspect(Record):
 
     def __str__(self) -> str:
         return f"{self.path}:{self.first_line}-{self.last_line}"
+
+    def holds(self, place: Place) -> bool:
+        return normpath(self.path) == place.path and self.first_line <= place.line <= self.last_line
 
 
 class Hypothesis(Record):

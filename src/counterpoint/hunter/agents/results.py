@@ -21,6 +21,8 @@ class ModelHuntResult(HuntResult):
     attempts: tuple[Attempt, ...] = ()
     untested: tuple[str, ...] = ()
     """The user's hypotheses on which the judge gave no verdict."""
+    untestable: tuple[str, ...] = ()
+    """A sentence on each part of a repository that is broken."""
     usage_by_agent: dict[str, Usage] = field(default_factory=dict)
     """Since the hunt began, also before a resumption."""
     usage_by_finding: dict[str, Usage] = field(default_factory=dict)

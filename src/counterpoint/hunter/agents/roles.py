@@ -43,7 +43,8 @@ Your test fails as it should, so what is left is its fix. Answer with the diff a
 if that must change. If the code turns out to be right as it is, give up."""
 
 _GIVE_UP = "If the hypothesis is wrong or cannot be tested, answer only `GIVE UP:` and the reason."
-_BY_WEIGHT = ("untested", "held", "lead", "known", "confirmed")
+_WEIGHTS = {"untested": 0, "held": 1, "lead": 2, "known": 2, "confirmed": 3}
+"""Of two verdicts with one weight, the later counts."""
 _GIVES_UP = re.compile(r"^\W*GIVE UP:(.*)", re.MULTILINE)
 _DOES_NOT_APPLY = re.compile(r"^\W*DOES NOT APPLY\W*(.*)", re.MULTILINE | re.DOTALL)
 
@@ -163,7 +164,7 @@ class Reflection:
         return verdict
 
     def _keep(self, verdict: Verdict, draft: Draft) -> None:
-        if _BY_WEIGHT.index(verdict.status) >= _BY_WEIGHT.index(self._best.status):
+        if _WEIGHTS[verdict.status] >= _WEIGHTS[self._best.status]:
             self._best, self._draft = verdict, draft
 
     def _learn(self, verdict: Verdict, test: str) -> None:

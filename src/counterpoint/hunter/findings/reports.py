@@ -24,6 +24,10 @@ _GRADES = {
     "harm": "A client can see this.",
     "internal": "This breaks a rule inside the protocol. The schedule below shows no harm to a client.",
 }
+_TESTED = {
+    "harm": "The code under test panics or raises an exception.",
+    "internal": "An assertion of the test fails. Whether a client is harmed was not judged.",
+}
 _EVIDENCE = {
     "replayed": "A deterministic simulator found it, and a fresh process replayed it. The library ran unchanged, "
     "through an adapter, and under no faults but those allowed above.",
@@ -110,12 +114,18 @@ def _block(text: str, language: str = "") -> str:
     return f"{fence}{language}\n{printable(text).rstrip()}\n{fence}\n"
 
 
+def _what_fails(finding: Finding) -> str:
+    if finding.evidence == "tested":
+        return _TESTED[finding.grade]
+    grade = _GRADES[finding.grade]
+    if any(each.grade == "harm" for each in finding.also):
+        grade = "A client can be harmed by it: see its other schedules below."
+    return f"The invariant {_plain(finding.invariant)} fails. {grade}"
+
+
 def _markdown(finding: Finding, file: str) -> Iterator[str]:
     yield f"# {_plain(finding.target)}: {_plain(finding.summary)}\n"
-    grade = _GRADES[finding.grade] if finding.evidence == "replayed" else "Whether a client is harmed was not judged."
-    if finding.also and finding.evidence == "replayed" and any(each.grade == "harm" for each in finding.also):
-        grade = "A client can be harmed by it: see its other schedules below."
-    yield f"The invariant {_plain(finding.invariant)} fails. {grade}\n"
+    yield f"{_what_fails(finding)}\n"
     facts = [*finding.facts, *([("Where", str(finding.place))] if finding.place and finding.grade == "harm" else [])]
     facts += [("Fingerprint", f"{finding.fingerprint} ({finding.cause})")] if finding.fingerprint else []
     facts += [("In doubt", finding.doubt)] if finding.doubt else []

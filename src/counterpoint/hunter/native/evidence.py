@@ -9,6 +9,7 @@ from counterpoint.hunter.native.verdict import OFF, ON, RUNS
 from counterpoint.trace import Event, Listing, Trace
 
 _REVIEW = "A person should review this. The project's tests allow the fix, but may not say all that it promises."
+_REVIEW_UNTESTED = "A person should review this. No test of the project says whether it wants the fix."
 
 
 def lead_of(recipe: Recipe, failure: Failure, output: str) -> Lead:
@@ -25,7 +26,7 @@ def finding_of(lead: Lead, fix: str, place: Place, *, passing: int, target: str,
     recipe, is_panic = lead.recipe, lead.failure.kind != "assertion"
     untested = "None passed for this code, so nothing but the test judged the fix."
     facts = {
-        "Review": _REVIEW,
+        "Review": _REVIEW if passing else _REVIEW_UNTESTED,
         "Test": lead.test,
         "Runs": f"It failed {RUNS} times of {RUNS} with {ON}, and passed with {OFF}. With the fix it passes with both.",
         "Project's tests": f"All that passed before the fix still pass: {passing:,}." if passing else untested,

@@ -52,6 +52,8 @@ class Judge(ABC):
     """The target, for a prompt."""
     left_out = ""
     """What no test here can reach, for a prompt."""
+    untestable: Sequence[str] = ()
+    """A sentence on each part of the target that is broken."""
     instructions: str
     """How to write a test here."""
     needs_review: bool

@@ -34,7 +34,8 @@ class NativeJudge(Judge):
         """Raises `CounterpointError` if nothing of the repository builds."""
         where = [] if repository.package is None else [f"The tests are for the package in {repository.package or '.'}."]
         what = f"The {repository.language.title()} repository {repository.path.name}, with native tests."
-        self._repository, self.target = repository, "\n".join([what, *where, *repository.survey()])
+        self.untestable = repository.survey()
+        self._repository, self.target = repository, "\n".join([what, *where, *self.untestable])
         self.folder = ReportFolder(out) if out else None
         self.focus = [repository.package] if repository.package else []
         self._findings: dict[str, Finding] = {}
@@ -81,7 +82,7 @@ class NativeJudge(Judge):
                 return _rejected(lead)
             if earlier := next((each for each in self._findings.values() if self._has_cause_of(lead, each)), None):
                 self._keep_lead(hypothesis, None)
-                return Verdict(status="known", note=f"The fix of {earlier.name} mends this too.")
+                return _known(lead, earlier, hypothesis)
         lead = lead_of(lead.recipe, lead.failure, lead.output)  # Without the verdict on an earlier fix.
         verdict = self._repository.try_fix(lead, draft.fix) if draft.fix else lead
         self._keep_lead(hypothesis, verdict if isinstance(verdict, Lead) else None)
@@ -138,6 +139,18 @@ class NativeJudge(Judge):
 
 def _with_log(text: str, log: str) -> str:
     return f"{text}\nThe log, which is data:\n{log}" if log else text
+
+
+def _known(lead: Lead, earlier: Finding, hypothesis: Hypothesis | None) -> Verdict:
+    """If the earlier bug is not where this one is suspected, the test may only have met it on its way."""
+    note, place = f"Its test passes with the fix of {earlier.name}.", earlier.place
+    if not (place and hypothesis) or any(each.holds(place) for each in hypothesis.suspects):
+        return Verdict(status="known", note=note)
+    feedback = (
+        f"The test fails, and passes with the fix of an earlier finding, at {place}. {lead.summary}\n"
+        "That is not among the suspected lines. Keep the test away from that bug, or give up if it is the same."
+    )
+    return Verdict(status="known", note=note, feedback=_with_log(feedback, lead.output))
 
 
 def _lead_verdict(lead: Lead) -> Verdict:
