@@ -66,6 +66,8 @@ class _Healing:
         self._timeouts = self._last_timeout = 0
         self._heard: set[Link] = set()
         """The links that have delivered since the last timeouts."""
+        self._rewrites: set[int] = set()
+        """The ids of those steps. On a link that keeps its order, a variant waits for a later wave."""
         self._was_behind = self._has_backlog = False
         """With a backlog, timers fire only in every fourth round."""
 
@@ -138,7 +140,7 @@ class _Healing:
 
     def _deliver_one(self, message: Message) -> None:
         execution, conduct = self._execution, self._cluster.config.conduct
-        if self._cluster.nodes[message.sender].is_faulty:
+        if self._cluster.nodes[message.sender].is_faulty and message.name.origin not in self._rewrites:
             if conduct == "replay":
                 execution.do_with(Do.DUPLICATE, message)
             elif conduct in ("withhold", "starve"):
@@ -147,7 +149,7 @@ class _Healing:
             elif conduct == "rewrite" and execution.do_with(
                 Do.REWRITE, message, {"seed": self._random.getrandbits(16)}
             ):
-                origin = execution.last_id
+                self._rewrites.add(origin := execution.last_id)
                 execution.do_with(Do.DROP, message)
                 for variant in sorted(each for each in self._cluster.network.messages() if each.name.origin == origin):
                     execution.do_with(Do.DELIVER, variant)
