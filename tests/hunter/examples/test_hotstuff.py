@@ -4,9 +4,10 @@ import sys
 from importlib import import_module
 
 import pytest
-from hunter.systems import Script, finds, patterns_of, system_of
+from hunter.systems import Script, finds, patterns_of, search, system_of
 from support import ROOT
 
+from counterpoint.hunter.simulator.healing import heal
 from counterpoint.hunter.simulator.steps import Config
 from counterpoint.hunter.targets import resolve
 
@@ -87,3 +88,28 @@ def test_rival_in_the_gap_leads_to_conflicting_commits(bug, broken):
         rival = leader.propose(view, rival, [2, 3], high_tc)
     assert leader.cluster.view.reached[leader.cluster.nodes[2]]
     assert leader.broken == broken
+
+
+def test_a_variant_that_must_wait_its_turn_is_delivered_and_not_rewritten_again():
+    class Doubling(example.HotStuff):
+        """Each rewrite gives two variants, so that a link holds more than one message."""
+
+        def rewrite(self, node, receiver, body, seed):
+            for _ in range(2):
+                self.hosts[node].transmit([receiver], body)
+
+    system = system_of(Doubling())
+    system.faults -= {"reorder"}
+    script = Script(system, Config(4, {}, faulty=(0,), conduct="rewrite"))
+    heal(script.execution)
+    steps = script.cluster.steps
+    rewrites = {step.id for step in steps if step.do == "rewrite"}
+    assert {step.do for step in steps if step.message and step.message.origin in rewrites} == {"deliver"}
+    assert not script.broken
+
+
+def test_one_unchecked_certificate_is_one_cause_whichever_message_carries_it():
+    pattern = PATTERNS["unverified_timeout_certificate"]
+    found = search(system_of(example.HotStuff(), bug=pattern.name), 40, pattern)
+    causes = {str(bucket.cause) for bucket in found.examples if bucket.cause.name.endswith(".too_few")}
+    assert causes == {"quorum_certificate.too_few without a block"}

@@ -30,6 +30,8 @@ def test_runs_with_a_stuck_node_are_a_gap_and_the_others_go_on(monkeypatch, tmp_
     assert (report["findings"], report["abandoned"][0]["runs"]) == ([], 10)
     again = cli("replay", report["abandoned"][0]["file"], "--target", CHILD)
     assert (again.exit_code, "A node spins in receive" in again.stderr) == (2, True), again.output
+    tested = cli("hunt", CHILD, "--self-test")
+    assert (tested.exit_code, "mylib.py:40" in tested.stderr, "Hunt without" in tested.stderr) == (2, True, True)
     monkeypatch.delenv("CHILD_FAULT")
     assert cli("replay", report["abandoned"][0]["file"], "--target", CHILD).exit_code == 0
 

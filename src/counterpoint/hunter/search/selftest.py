@@ -8,7 +8,7 @@ from random import Random
 from typing import Any, NamedTuple
 
 from counterpoint.files import StrPath
-from counterpoint.hunter.adapter import AdapterError, Description
+from counterpoint.hunter.adapter import AdapterError, Description, StuckError
 from counterpoint.hunter.packs import load_pack
 from counterpoint.hunter.search.determinism import faulty_run, first_difference, replay_difference
 from counterpoint.hunter.search.scheduler import Scheduler
@@ -22,6 +22,10 @@ from counterpoint.hunter.targets import resolve
 from counterpoint.hunter.workers.parent import IsLate, Workers
 
 _RUNS = 20
+_IF_STUCK = (
+    "If that is a bug of the library, do not hide it in the adapter. Hunt without --self-test: "
+    "that abandons such runs, and keeps the steps of one for `replay`."
+)
 
 
 class Check(NamedTuple):
@@ -55,9 +59,12 @@ def self_test(target: StrPath, *, knobs: Mapping[str, Any] | None = None) -> Sel
     Raises `AdapterError` if it fails, or if no request ever succeeds.
     """
     with Workers(resolve(str(target), knobs)) as workers:
-        description, checks = workers.perform(describe), workers.perform(check_without_faults)
-        difference = first_difference(workers, range(_RUNS))
-        difference = difference or workers.perform(partial(replay_difference, range(_RUNS // 4)))
+        description = workers.perform(describe)
+        try:
+            checks, difference = workers.perform(check_without_faults), first_difference(workers, range(_RUNS))
+            difference = difference or workers.perform(partial(replay_difference, range(_RUNS // 4)))
+        except StuckError as error:
+            raise StuckError(f"{error.message.rstrip()}\n{_IF_STUCK}") from None
         checks.insert(0, Check("is deterministic", difference))
     return SelfTestResult(workers.target.name, tuple(checks), *checkable(description))
 

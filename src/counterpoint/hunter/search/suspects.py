@@ -62,7 +62,8 @@ def locate(system: System, example: Counterexample, is_late: IsLate) -> tuple[Su
                 spectrum = measure(system, example, lambda: flags_of(reached()), is_late)
         except StuckError:
             return tuple(suspects)
-        suspects += (each for each in rank(points, spectrum) if not any(_overlap(each, other) for other in suspects))
+        if spectrum.passing or not is_stall(example):  # Healing runs most of the code, so it singles nothing out.
+            suspects += (each for each in rank(points, spectrum) if not any(_overlap(each, at) for at in suspects))
     return tuple(suspects[:_SUSPECTS_MAX])
 
 

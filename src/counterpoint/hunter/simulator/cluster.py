@@ -104,6 +104,8 @@ class Violation(NamedTuple):
     place: str = ""
     """For a panic, where in the library."""
     stack: str = ""
+    detail: str = ""
+    """What tells its bug from others, if the step at which it happened does not."""
 
 
 class Anomaly(NamedTuple):
@@ -158,8 +160,11 @@ class Cluster:
         has, view = self.view.traits[trait], self.view
         return [node for node in self.nodes if node.is_up and has(view, node)]
 
-    def report(self, signature: Signature, grade: Grade, summary: str, place: str = "", stack: str = "") -> None:
-        self.violations.setdefault(signature, Violation(signature, grade, summary, len(self.steps), place, stack))
+    def report(
+        self, signature: Signature, grade: Grade, summary: str, place: str = "", stack: str = "", detail: str = ""
+    ) -> None:
+        violation = Violation(signature, grade, summary, len(self.steps), place, stack, detail)
+        self.violations.setdefault(signature, violation)
         self.is_over |= grade == "harm"
 
     def ordered_violations(self) -> list[Violation]:

@@ -38,9 +38,10 @@ class Oracle(Observer, Generic[PackView]):
         checked, and the oracle must stay silent."""
         return True
 
-    def report(self, summary: str, *, how: str = "") -> None:
-        """Record a violation. `how` is a word that tells apart the ways in which this invariant can fail."""
-        self.cluster.report(Signature(self.name, how), self.grade, summary)
+    def report(self, summary: str, *, how: str = "", detail: str = "") -> None:
+        """Record a violation. `how` is a word that tells apart the ways in which this invariant can fail. `detail`
+        tells bugs apart in the place of the message that was being handled, where one bug shows at many."""
+        self.cluster.report(Signature(self.name, how), self.grade, summary, detail=detail)
 
 
 class NoPanic(Oracle[View]):

@@ -63,7 +63,9 @@ def _symptom(cluster: Cluster, violation: Violation, healed_at: int) -> Symptom:
         if ".go:" in violation.place:  # The name of its package may be the module's major version.
             function = function.partition(".")[2]
         return Symptom(name, function and f"in {function}")
-    return Symptom(name, _trigger(cluster, violation.steps) if violation.grade == "internal" else "")
+    if violation.detail or violation.grade != "internal":
+        return Symptom(name, violation.detail)
+    return Symptom(name, _trigger(cluster, violation.steps))
 
 
 def frames(stack: str) -> list[tuple[str, str]]:

@@ -15,6 +15,11 @@ def _certificate(note: Mapping[str, Any]) -> str:
     return f"a certificate for {subject}{Ballot.of(note)}"
 
 
+def _kind(note: Mapping[str, Any]) -> str:
+    """Many types of message carry a certificate, and one function checks it for them all."""
+    return "without a block" if note.get("block") is None else "for a block"
+
+
 class QuorumCertificate(Oracle[BftView]):
     """A node acts only on certificates with a quorum of distinct signers."""
 
@@ -30,7 +35,7 @@ class QuorumCertificate(Oracle[BftView]):
         if len(set(members)) < quorum:
             names = ", ".join(f"n{signer}" for signer in data["signers"]) or "nobody"
             summary = f"{node} accepted {_certificate(data)} signed by {names}, where a quorum is {quorum} members"
-            self.report(summary, how="too_few" if len(members) < quorum else "repeated_signer")
+            self.report(summary, how="too_few" if len(members) < quorum else "repeated_signer", detail=_kind(data))
 
 
 class TruthfulCertificate(Oracle[BftView]):
@@ -45,7 +50,8 @@ class TruthfulCertificate(Oracle[BftView]):
         unsure = self.cluster.crashed_mid_step  # Perhaps between sending a vote and noting it.
         for signer in self.cluster.honest():
             if signer.number in data["signers"] and signer not in voters and signer not in unsure:
-                self.report(f"{node} accepted {_certificate(data)}, and its signer {signer} never cast that vote")
+                summary = f"{node} accepted {_certificate(data)}, and its signer {signer} never cast that vote"
+                self.report(summary, detail=_kind(data))
 
 
 class OneVotePerView(Oracle[BftView]):
