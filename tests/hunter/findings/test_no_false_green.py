@@ -164,9 +164,11 @@ def test_a_closed_terminal_ends_a_hunt_and_nohup_does_not_let_it(adapter):
     words = [*COUNTERPOINT, "hunt", adapter, "--jobs", "1", "--out"]
     with subprocess.Popen([*words, "closed"], preexec_fn=lambda: os.login_tty(theirs)):
         os.close(theirs)
-        os.read(ours, 1)
+        shown = b""
+        while b" steps" not in shown:
+            shown += os.read(ours, 1_000)
         os.close(ours)
-    assert agreed("closed")["stopped"]
+    assert b"Building" in shown and agreed("closed")["stopped"]
     with subprocess.Popen(["nohup", *words, "kept", "--budget", "2"]) as child:
         eventually(Path("kept/hunt.json").exists)
         child.send_signal(signal.SIGHUP)
